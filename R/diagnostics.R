@@ -1,0 +1,108 @@
+#' How good a fit is
+#'
+#' `elbo()` is the evidence lower bound at the fitted approximation, with all its constants.
+#' `log_evidence()` is the best estimate of the log marginal likelihood itself, which is the one to
+#' compare between models. Like any marginal likelihood, it depends on the priors.
+#' `vi_diagnostics()` says whether the fit can be trusted.
+#'
+#' @param fit A fit of class `elbo_fit`.
+#' @return `elbo()` and `log_evidence()` return a number. `vi_diagnostics()` returns a list:
+#'
+#' * `converged`: whether every iteration reached its tolerance.
+#' * `reliable`: whether the fit converged and passed its checks.
+#' * `problem`: if not, what is wrong and what to do. Otherwise `NULL`.
+#' * `trace`: the bound at each iteration. While a structured fit seeks the mode of its scales, their
+#'   spread enters the bound to second order only, so its trace need not rise at every step.
+#' * `correction`: how the approximation was brought to the exact posterior. `"weights"` means
+#'   importance weights. `"moments"` means that it was so close that only its mean and covariance
+#'   were adjusted. `"centre"` means that there were too many crossed effects for weights, so only
+#'   its position was. `"none"` is for mean-field fits.
+#' * `effective_draws` and `pareto_k`: the effective size and the Pareto tail shape of the importance
+#'   weights, where they were used. A fit is unreliable with under 400 effective draws, or if k is
+#'   above 0.7 and one draw has over 1% of the weight.
+#' * `simd`: the vector instructions used.
+#' @examples
+#' fit <- vi_glm(breaks ~ wool + tension, warpbreaks, negbinomial())
+#' vi_diagnostics(fit)$reliable
+#' elbo(fit)
+#' log_evidence(fit) - log_evidence(update(fit, family = poisson()))
+#' @export
+vi_diagnostics <- function(fit) {
+  diagnostics <- check_fit(fit)$diagnostics
+  diagnostics[setdiff(names(diagnostics), c("elbo", "log_evidence"))]
+}
+
+#' @rdname vi_diagnostics
+#' @export
+elbo <- function(fit) check_fit(fit)$diagnostics$elbo
+
+#' @rdname vi_diagnostics
+#' @export
+log_evidence <- function(fit) check_fit(fit)$diagnostics$log_evidence
+
+check_fit <- function(fit) {
+  check_argument(inherits(fit, "elbo_fit"), class(fit), "a fit made by elbo", "fit")
+  fit
+}
+
+new_diagnostics <- function(report, log_constant, simd) {
+  problem <- if (!report$converged) {
+    c(
+      "The fit did not converge.",
+      "Raise `max_iter` in `vi_control()`. If that fails, look for a predictor that fits the response exactly."
+    )
+  } else if (nzchar(report$doubt)) {
+    doubts[[report$doubt]]
+  }
+  list(
+    converged = report$converged, reliable = is.null(problem), problem = problem,
+    trace = report$trace + log_constant, correction = report$correction,
+    effective_draws = report$effective_draws, pareto_k = report$pareto_k, simd = simd,
+    elbo = report$elbo + log_constant, log_evidence = report$log_evidence + log_constant
+  )
+}
+
+doubts <- list(
+  weights = c(
+    "The posterior is too irregular to approximate well, so its intervals may be wrong.",
+    "Simplify what the data say little about, such as correlated slopes or many levels with no events, or use NUTS."
+  ),
+  quadrature = c(
+    "The group effects could not be integrated out accurately, so their scales may be wrong.",
+    "Let fewer columns vary by group, or use NUTS."
+  ),
+  crossed = c(
+    "Two crossed factors both have many levels with little data each, so their scales may be wrong.",
+    "Pool or drop the rarest levels of one of them, or use NUTS."
+  )
+)
+
+# Takes the evidence from `reference`, and doubts `fit` if a parameter's median or spread differs.
+judge_against <- function(fit, reference) {
+  own <- parameter_table(fit)
+  exact <- parameter_table(reference)
+  shift <- abs(own[, "median"] - exact[, "median"]) / exact[, "mad_sd"]
+  ratio <- own[, "mad_sd"] / exact[, "mad_sd"]
+  error <- pmax(shift / 0.25, abs(ratio - 1) / 0.2)
+  problem <- fit$diagnostics$problem %||% reference$diagnostics$problem
+  if (is.null(problem) && any(error > 1)) {
+    worst <- which.max(error)
+    problem <- c(
+      sprintf(
+        "This approximation is poor: `%s` is off by %.1f sd, and has %.0f%% of its true spread.",
+        rownames(own)[worst], shift[worst], 100 * ratio[worst]
+      ),
+      "Refit with the default `approx` and `control`."
+    )
+  }
+  fit$diagnostics[c("problem", "reliable", "log_evidence")] <- list(problem, is.null(problem), log_evidence(reference))
+  fit
+}
+
+warn_if_doubtful <- function(fit) {
+  problem <- fit$diagnostics$problem
+  if (!is.null(problem)) {
+    caution(c("{problem[1]}", i = "{problem[2]}"), if (fit$diagnostics$converged) "unreliable" else "not_converged")
+  }
+  fit
+}

@@ -1,0 +1,108 @@
+# Every fit stores a weighted sample of its few global quantities in `posterior`, and has these three
+# methods. Draws, summaries and plots are written once on top of them.
+
+# The named parameters for each draw of a sample, in rows.
+parameter_draws <- function(fit, sample) UseMethod("parameter_draws")
+
+# The names of the many local quantities, such as group effects, and draws of some of them.
+local_names <- function(fit) UseMethod("local_names")
+local_draws <- function(fit, sample, which) UseMethod("local_draws")
+
+# Equally weighted draws from the stored sample, and a seed for the local quantities.
+resample <- function(fit, ndraws) {
+  stored <- fit$posterior
+  edges <- cumsum(stored$weights)
+  picked <- findInterval((sample.int(ndraws) - runif(1)) / ndraws * edges[length(edges)], edges) + 1
+  list(
+    theta = smoothed(stored$theta, stored$weights, picked, 0.8 * stored$theta_points^(-1 / 3)),
+    globals = smoothed(stored$globals, stored$weights, picked, 0.03),
+    seed = sample.int(.Machine$integer.max, 1)
+  )
+}
+
+# Until `frame` returns, draws are the same in every call, and the user's random stream is untouched.
+local_fixed_seed <- function(frame = parent.frame()) withr::local_seed(1, .local_envir = frame)
+
+# Makes repeated picks distinct, and keeps the mean and covariance (Liu and West, 2001). The noise is
+# another draw's deviation from the mean, which has the right covariance with no matrix to factor.
+smoothed <- function(values, weights, picked, bandwidth) {
+  mean <- drop(values %*% weights)
+  other <- sample.int(length(weights), length(picked), replace = TRUE, prob = weights)
+  size <- bandwidth * runif(length(picked), -sqrt(3), sqrt(3))
+  mean + sqrt(1 - bandwidth^2) * (values[, picked, drop = FALSE] - mean) +
+    rep(size, each = nrow(values)) * (values[, other, drop = FALSE] - mean)
+}
+
+draws_matrix <- function(fit, ndraws, variable) {
+  check_argument(is.null(variable) || is.character(variable), variable, "a character vector", "variable")
+  sample <- resample(fit, check_count(ndraws))
+  globals <- parameter_draws(fit, sample)
+  names <- colnames(globals)
+  if (is.null(variable) || !all(variable %in% names)) names <- c(names, local_names(fit))
+  wanted <- if (is.null(variable)) seq_along(names) else match_variables(variable, names)
+  local <- wanted > ncol(globals)
+  draws <- cbind(globals[, wanted[!local], drop = FALSE], local_draws(fit, sample, wanted[local] - ncol(globals)))
+  if (is.unsorted(local)) draws <- draws[, order(order(local)), drop = FALSE]
+  colnames(draws) <- names[wanted]
+  draws
+}
+
+# A name without brackets, such as "r_herd", stands for all of its elements.
+match_variables <- function(variable, names) {
+  found <- as.list(match(variable, names))
+  for (j in which(is.na(found))) found[[j]] <- which(startsWith(names, paste0(variable[j], "[")))
+  unknown <- variable[lengths(found) == 0]
+  if (length(unknown)) {
+    refuse(c("The fit has no variable{?s} {.val {unknown}}.", i = "Its first are {.val {names[seq_len(min(6, length(names)))]}}."), "unknown_variable")
+  }
+  unique(unlist(found))
+}
+
+#' Posterior draws
+#'
+#' Methods for the generics of the posterior package. Draws are made on demand, only for the
+#' variables asked for, and follow [set.seed()]. They do not come from a Markov chain, so R-hat and
+#' effective sample sizes say nothing about the fit: see [vi_diagnostics()] instead.
+#'
+#' Variables are named as brms names them: `b_Intercept`, `b_<column>`, `b_Intercept[k]` for
+#' thresholds, `sd_<group>__<term>`, `cor_<group>__<term>__<term>`, `sigma`, `shape` and
+#' `r_<group>[<level>,<term>]`.
+#'
+#' @param x A fit of class `elbo_fit`.
+#' @param ndraws A whole number: how many draws to make.
+#' @param variable A character vector of variable names, or `NULL` for all. A name without brackets,
+#'   such as `"r_herd"`, stands for all of its elements.
+#' @param ... Not used.
+#' @return A `draws` object of the format that the generic names. `variables()` returns the names.
+#' @examplesIf requireNamespace("posterior", quietly = TRUE)
+#' fit <- vi_glm(weight ~ Time + (1 | Chick), ChickWeight)
+#' posterior::as_draws_df(fit, variable = c("b_Time", "sigma"))
+#' @exportS3Method posterior::as_draws
+as_draws.elbo_fit <- function(x, ndraws = 4000, variable = NULL, ...) {
+  check_no_dots(...)
+  posterior::as_draws_matrix(draws_matrix(x, ndraws, variable))
+}
+
+#' @rdname as_draws.elbo_fit
+#' @exportS3Method posterior::as_draws_matrix
+as_draws_matrix.elbo_fit <- as_draws.elbo_fit
+
+#' @rdname as_draws.elbo_fit
+#' @exportS3Method posterior::as_draws_df
+as_draws_df.elbo_fit <- function(x, ...) posterior::as_draws_df(as_draws.elbo_fit(x, ...))
+
+#' @rdname as_draws.elbo_fit
+#' @exportS3Method posterior::as_draws_array
+as_draws_array.elbo_fit <- function(x, ...) posterior::as_draws_array(as_draws.elbo_fit(x, ...))
+
+#' @rdname as_draws.elbo_fit
+#' @exportS3Method posterior::as_draws_list
+as_draws_list.elbo_fit <- function(x, ...) posterior::as_draws_list(as_draws.elbo_fit(x, ...))
+
+#' @rdname as_draws.elbo_fit
+#' @exportS3Method posterior::as_draws_rvars
+as_draws_rvars.elbo_fit <- function(x, ...) posterior::as_draws_rvars(as_draws.elbo_fit(x, ...))
+
+#' @rdname as_draws.elbo_fit
+#' @exportS3Method posterior::variables
+variables.elbo_fit <- function(x, ...) c(colnames(parameter_draws(x, x$posterior)), local_names(x))

@@ -1,0 +1,6 @@
+#' @keywords internal
+#' @useDynLib elbo, .registration = TRUE
+#' @importFrom Rcpp sourceCpp
+#' @importFrom rlang %||% .data
+#' @import stats
+"_PACKAGE"

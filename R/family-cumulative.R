@@ -1,0 +1,49 @@
+#' @rdname negbinomial
+#' @export
+cumulative <- function(link = "logit") new_family("cumulative", link)
+
+cumulative_rules <- function() {
+  list(
+    links = c("logit", "probit", "cloglog"),
+    read = read_ordinal,
+    parameters = function(values, response) values[, 0, drop = FALSE]
+  )
+}
+
+most_categories <- 50
+
+read_ordinal <- function(y, weights, check) {
+  # Text has no order but the alphabet's, which is rarely the one meant.
+  check$type(is.factor(y) || is.logical(y) || is.numeric(y), "a factor whose levels are in order, or whole numbers")
+  if (!is.factor(y)) {
+    y <- read_numbers(y, check)
+    check$values(y, y != round(y), "whole numbers or the levels of a factor")
+  }
+  categories <- sort(unique(y[weights > 0]))
+  check$type(length(categories) >= 2, "at least two categories")
+  check$type(length(categories) <= most_categories, paste("at most", most_categories, "categories"))
+  list(
+    y = as.double(match(y, categories)), weight = weights, start = numeric(length(y)),
+    categories = as.character(categories)
+  )
+}
+
+# The thresholds' prior means, and the log of what normalises their ordered prior.
+threshold_prior <- function(rows, family, mean_offset) {
+  shares <- cumsum(rowsum(rows$weight, rows$y)) / sum(rows$weight)
+  means <- make.link(family$link)$linkfun(shares[-length(shares)]) + mean_offset
+  # P(t1 < t2 < ... < tk < x), built up one threshold at a time by the trapezoid rule.
+  x <- seq(min(means) - 20, max(means) + 20, length.out = 4000)
+  below <- 1
+  for (mean in means) {
+    density <- below * dnorm(x, mean, prior_scale)
+    below <- (cumsum(density) - density / 2) * (x[2] - x[1])
+  }
+  list(means = means, log_constant = -log(below[length(x)]))
+}
+
+# One matrix for each category, from linear predictors with a row for each row of `thresholds`.
+category_probabilities <- function(eta, thresholds, family) {
+  below <- lapply(seq_len(ncol(thresholds)), function(k) inverse_link(family)(thresholds[, k] - eta))
+  Map(`-`, c(below, 1), c(0, below))
+}

@@ -1,0 +1,70 @@
+# The model frame of every variable that the formula uses, and of `extras` (weights, offset, subset).
+build_frame <- function(parsed, data, extras, na_action) {
+  env <- environment(parsed$fixed)
+  variables <- unique(c(
+    term_variables(parsed$fixed),
+    unlist(lapply(parsed$bars, function(bar) c(term_variables(bar$effects), bar$variables)))
+  ))
+  formula <- as.formula(call("~", variables[[1]], sum_of(variables[-1])), env = env)
+  # na.omit() copies the whole frame even when it has nothing to omit.
+  skip_if_complete <- function(frame) if (anyNA(frame) && !is.null(na_action)) match.fun(na_action)(frame) else frame
+  frame <- naming_unknowns(
+    eval(as.call(c(quote(stats::model.frame), formula, data = quote(data), extras, na.action = skip_if_complete))),
+    c(variables, extras), data, env, "data"
+  )
+  if (nrow(frame) == 0) refuse("No rows are left to fit, once those with missing values are dropped.", "bad_data")
+  for (name in names(frame)) {
+    values <- frame[[name]]
+    if (anyNA(values)) check_values(values, is.na(values), column_label(name, extras), "no missing values", row_names(frame))
+    if (is.factor(values) && !all(tabulate(values, nlevels(values)))) frame[[name]] <- drop_levels(values, name)
+  }
+  check_finite(frame, extras)
+  frame
+}
+
+drop_levels <- function(values, name) {
+  if (!is.null(attr(values, "contrasts"))) {
+    caution("The contrasts of {.var {name}} were dropped, along with its unused levels.", "contrasts")
+  }
+  used <- tabulate(values, nlevels(values)) > 0
+  structure(cumsum(used)[values], levels = levels(values)[used], class = class(values))
+}
+
+row_names <- function(frame) function() row.names(frame)
+
+# model.frame() calls the extras "(weights)" and "(offset)". Users know them by what they typed.
+column_label <- function(name, extras) {
+  found <- match(name, sprintf("(%s)", names(extras)))
+  if (is.na(found)) name else strtrim(paste(names(extras)[found], "=", deparse1(extras[[found]], nlines = 1)), 60)
+}
+
+check_finite <- function(frame, extras = list()) {
+  for (name in names(frame)) {
+    values <- unclass(frame[[name]])
+    # The sum needs no memory, and is finite unless something is wrong.
+    if (is.double(values) && !is.finite(sum(values, na.rm = TRUE))) {
+      check_values(values, is.infinite(values), column_label(name, extras), "finite numbers", row_names(frame))
+    }
+  }
+}
+
+# Evaluates `expr`, and if that fails, says which variables can't be found.
+naming_unknowns <- function(expr, variables, data, env, argument) {
+  tryCatch(expr, error = function(error) {
+    names <- setdiff(unlist(lapply(variables, all.vars)), names(data))
+    unknown <- Filter(function(name) is.null(get0(name, env)) || is.function(get0(name, env)), names)
+    if (length(unknown)) {
+      refuse("{.arg {argument}} has no column{?s} {.var {unknown}}.", "unknown_column")
+    }
+    refuse(c("The model's variables can't be read from {.arg {argument}}.", x = "{conditionMessage(error)}"), "bad_data")
+  })
+}
+
+# Gives `terms` the frame's recipes for data-dependent terms such as poly().
+with_predvars <- function(terms, frame) {
+  whole <- attr(frame, "terms")
+  names <- vapply(term_variables(terms), variable_name, "")
+  attr(terms, "predvars") <- attr(whole, "predvars")[c(1, 1 + match(names, names(frame)))]
+  attr(terms, "dataClasses") <- attr(whole, "dataClasses")[names]
+  terms
+}

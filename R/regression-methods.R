@@ -1,0 +1,187 @@
+#' @importFrom nlme fixef
+#' @export
+nlme::fixef
+
+#' @importFrom nlme ranef
+#' @export
+nlme::ranef
+
+#' @importFrom nlme VarCorr
+#' @export
+nlme::VarCorr
+
+#' Coefficients, group effects and their covariances
+#'
+#' These follow lme4's functions of the same names, with posterior means in place of its estimates.
+#'
+#' @param object,x A fit made by [vi_glm()], or for `print()` and `as.data.frame()` a value of these
+#'   functions.
+#' @param sigma A number, which the generic requires. It is not used.
+#' @param digits A whole number: the significant digits to print.
+#' @param ... Not used.
+#' @return
+#' * `fixef()`: a named vector. An ordinal fit's thresholds come first, as `Intercept[k]`.
+#' * `vcov()`: the posterior covariance of those.
+#' * `ranef()`: a data frame of levels by terms for each grouping factor. Its attribute `postVar`
+#'   holds each level's posterior covariance. `as.data.frame()` gives one row for each effect.
+#' * `coef()`: the coefficients plus the group effects, for each grouping factor, or `fixef()` if
+#'   there is none.
+#' * `VarCorr()`: a covariance matrix for each grouping factor, built from the posterior means in its
+#'   attributes `stddev` and `correlation`. `as.data.frame()` gives one row for each entry.
+#' * `sigma()`: the residual sd of a Gaussian fit, and 1 for the other families.
+#' @examples
+#' fit <- vi_glm(weight ~ Time + (Time | Chick), ChickWeight)
+#' fixef(fit)
+#' head(as.data.frame(ranef(fit)))
+#' VarCorr(fit)
+#' @export
+fixef.elbo_glm <- function(object, ...) drop_row(object$posterior$weights %*% fixef_draws(object))
+
+drop_row <- function(row) setNames(as.vector(row), colnames(row))
+
+fixef_draws <- function(fit) {
+  if (!is_ordinal(fit)) {
+    return(coefficient_draws(fit, fit$posterior$globals))
+  }
+  draws <- parameter_draws(fit, fit$posterior)
+  draws <- draws[, startsWith(colnames(draws), "b_"), drop = FALSE]
+  `colnames<-`(draws, substring(colnames(draws), 3))
+}
+
+#' @rdname fixef.elbo_glm
+#' @export
+vcov.elbo_glm <- function(object, ...) {
+  cov.wt(fixef_draws(object), object$posterior$weights, method = "ML")$cov
+}
+
+#' @rdname fixef.elbo_glm
+#' @export
+ranef.elbo_glm <- function(object, ...) {
+  tables <- Map(function(grouping, moments) {
+    columns <- grouping$columns
+    means <- t(effect_transform(object, grouping) %*% moments$mean)
+    covariances <- pair_transform(object, grouping) %*% moments$covariance
+    structure(
+      as.data.frame(`dimnames<-`(means, list(grouping$levels, columns))),
+      postVar = array(covariances, c(length(columns), length(columns), nrow(means)), list(columns, columns, NULL))
+    )
+  }, object$groupings, object$posterior$effects)
+  structure(tables, names = grouping_names(object$groupings), class = "elbo_ranef")
+}
+
+#' @rdname fixef.elbo_glm
+#' @export
+print.elbo_ranef <- function(x, digits = 4, ...) {
+  print(unclass(x), digits = digits)
+  invisible(x)
+}
+
+#' @rdname fixef.elbo_glm
+#' @export
+as.data.frame.elbo_ranef <- function(x, ...) {
+  do.call(rbind, unname(Map(function(name, table) {
+    variances <- lapply(seq_along(table), function(j) attr(table, "postVar")[j, j, ])
+    data.frame(
+      grpvar = name, term = rep(names(table), each = nrow(table)), grp = rownames(table),
+      condval = unlist(table, use.names = FALSE), condsd = sqrt(unlist(variances))
+    )
+  }, names(x), x)))
+}
+
+#' @rdname fixef.elbo_glm
+#' @export
+coef.elbo_glm <- function(object, ...) {
+  fixed <- fixef(object)
+  if (!length(object$groupings)) {
+    return(fixed)
+  }
+  lapply(ranef(object), function(effects) {
+    table <- structure(effects, postVar = NULL)
+    for (name in names(fixed)) table[[name]] <- fixed[[name]] + (effects[[name]] %||% 0)
+    table[union(names(fixed), names(effects))]
+  })
+}
+
+#' @rdname fixef.elbo_glm
+#' @export
+sigma.elbo_glm <- function(object, ...) {
+  draws <- parameter_draws(object, object$posterior)
+  if ("sigma" %in% colnames(draws)) sum(object$posterior$weights * draws[, "sigma"]) else 1
+}
+
+#' @rdname fixef.elbo_glm
+#' @export
+VarCorr.elbo_glm <- function(x, sigma = 1, ...) {
+  weights <- x$posterior$weights
+  natural <- core_natural_parameters(x$structure, x$posterior$theta)
+  matrices <- Map(function(grouping, flat) {
+    width <- length(grouping$columns)
+    sds <- scale_draws(grouping, flat)$sds
+    correlations <- flat / (sds[, rep(seq_len(width), width)] * sds[, rep(seq_len(width), each = width)])
+    stddev <- setNames(drop(weights %*% sds), grouping$columns)
+    correlation <- matrix(weights %*% correlations, width, dimnames = list(grouping$columns, grouping$columns))
+    structure(correlation * outer(stddev, stddev), stddev = stddev, correlation = correlation)
+  }, x$groupings, group_covariances(x, natural))
+  structure(
+    matrices,
+    names = grouping_names(x$groupings), sc = sigma.elbo_glm(x), useSc = x$family$family == "gaussian",
+    class = "elbo_varcorr"
+  )
+}
+
+#' @rdname fixef.elbo_glm
+#' @export
+as.data.frame.elbo_varcorr <- function(x, ...) {
+  entries <- Map(function(name, covariance) {
+    columns <- colnames(covariance)
+    # Columns of different terms have no correlation to report.
+    pairs <- which(upper.tri(covariance) & covariance != 0, arr.ind = TRUE)
+    data.frame(
+      grp = name, var1 = c(columns, columns[pairs[, 1]]), var2 = c(rep(NA_character_, length(columns)), columns[pairs[, 2]]),
+      vcov = c(diag(covariance), covariance[pairs]),
+      sdcor = c(attr(covariance, "stddev"), attr(covariance, "correlation")[pairs]), row.names = NULL
+    )
+  }, names(x), x)
+  residual <- data.frame(grp = "Residual", var1 = NA_character_, var2 = NA_character_, vcov = attr(x, "sc")^2, sdcor = attr(x, "sc"))
+  do.call(rbind, c(unname(entries), list(residual[attr(x, "useSc"), ], make.row.names = FALSE)))
+}
+
+#' @rdname fixef.elbo_glm
+#' @export
+print.elbo_varcorr <- function(x, digits = 4, ...) {
+  table <- as.data.frame(x)
+  term <- ifelse(is.na(table$var2), sprintf("sd(%s)", table$var1), sprintf("cor(%s, %s)", table$var1, table$var2))
+  term <- gsub("(Intercept)", "Intercept", replace(term, is.na(table$var1), "sigma"), fixed = TRUE)
+  print(data.frame(Group = table$grp, Parameter = term, Mean = format(table$sdcor, digits = digits)), right = FALSE, row.names = FALSE)
+  invisible(x)
+}
+
+#' @export
+nobs.elbo_glm <- function(object, ...) object$nobs
+
+#' @export
+family.elbo_glm <- function(object, ...) get(object$family$family, mode = "function")(object$family$link)
+
+#' @export
+formula.elbo_glm <- function(x, ...) x$formula
+
+#' @export
+model.frame.elbo_glm <- function(formula, ...) formula$frame
+
+#' @export
+describe.elbo_glm <- function(fit) { # nolint: object_name_linter.
+  count <- function(n) format(n, big.mark = ",", trim = TRUE)
+  dropped <- length(fit$na.action)
+  groups <- vapply(fit$groupings, function(grouping) sprintf("%s (%s)", grouping$name, count(length(grouping$levels))), "")
+  c(
+    Formula = deparse1(fit$formula),
+    Family = sprintf("%s (%s link)", fit$family$family, fit$family$link),
+    Rows = paste0(count(fit$nobs), if (dropped) sprintf(" (%s more had missing values)", count(dropped))),
+    Groups = if (length(groups)) toString(groups),
+    Method = paste0(
+      if (fit$method$approx == "meanfield") "mean-field" else "structured", ", ",
+      if (fit$method$divergence == "kl") "KL(q||p)" else "KL(p||q)",
+      if (fit$method$correct) ", corrected"
+    )
+  )
+}

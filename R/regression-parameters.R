@@ -1,0 +1,96 @@
+# From the core's sample of θ and the globals to the parameters that users know.
+
+# The original coefficients for each column of `globals`, in rows. An ordinal fit's first is the
+# common shift of its thresholds.
+coefficient_draws <- function(fit, globals) {
+  basis <- fit$basis
+  own <- globals[nrow(globals) - ncol(basis$basis) + seq_len(ncol(basis$basis)), , drop = FALSE]
+  draws <- t(basis$to_original %*% own * fit$response$scale + fit$response$centre * (basis$constant %||% 0))
+  colnames(draws) <- fit$recipe$names[basis$kept]
+  draws
+}
+
+is_ordinal <- function(fit) !is.null(fit$response$categories)
+
+# Each grouping's covariance matrices, flattened into rows, on the user's columns.
+group_covariances <- function(fit, natural) {
+  Map(function(grouping, flat) tcrossprod(flat, pair_transform(fit, grouping)), fit$groupings, natural$covariances)
+}
+
+effect_transform <- function(fit, grouping) grouping$to_original * fit$response$scale
+
+pair_transform <- function(fit, grouping) kronecker(effect_transform(fit, grouping), effect_transform(fit, grouping))
+
+draw_label <- function(columns) replace(columns, columns == "(Intercept)", "Intercept")
+
+scale_draws <- function(grouping, flat) {
+  width <- length(grouping$columns)
+  labels <- draw_label(grouping$columns)
+  sds <- sqrt(flat[, seq(1, width^2, by = width + 1), drop = FALSE])
+  term <- rep(seq_along(grouping$widths), grouping$widths)
+  pairs <- which(outer(term, term, "==") & upper.tri(diag(width)), arr.ind = TRUE)
+  cors <- flat[, pairs[, 1] + width * (pairs[, 2] - 1), drop = FALSE] / (sds[, pairs[, 1]] * sds[, pairs[, 2]])
+  colnames(sds) <- sprintf("sd_%s__%s", grouping$name, labels)
+  colnames(cors) <- sprintf("cor_%s__%s__%s", grouping$name, labels[pairs[, 1]], labels[pairs[, 2]])
+  list(sds = sds, cors = cors)
+}
+
+#' @export
+parameter_draws.elbo_glm <- function(fit, sample) { # nolint: object_name_linter.
+  natural <- core_natural_parameters(fit$structure, sample$theta)
+  coefficients <- coefficient_draws(fit, sample$globals)
+  colnames(coefficients) <- sprintf("b_%s", draw_label(colnames(coefficients)))
+  if (is_ordinal(fit)) {
+    thresholds <- natural$family - coefficients[, 1]
+    colnames(thresholds) <- sprintf("b_Intercept[%d]", seq_len(ncol(thresholds)))
+    coefficients <- cbind(thresholds, coefficients[, -1, drop = FALSE])
+  }
+  scales <- Map(scale_draws, fit$groupings, group_covariances(fit, natural))
+  draws <- do.call(cbind, c(
+    list(coefficients), lapply(scales, `[[`, "sds"), lapply(scales, `[[`, "cors"),
+    list(family_rules(fit$family)$parameters(natural$family, fit$response))
+  ))
+  colnames(draws) <- make.unique(colnames(draws))
+  draws
+}
+
+# Ordered by grouping, then column, then level.
+#' @export
+local_names.elbo_glm <- function(fit) { # nolint: object_name_linter.
+  unlist(lapply(fit$groupings, function(grouping) {
+    sprintf("r_%s[%s,%s]", grouping$name, grouping$levels, rep(draw_label(grouping$columns), each = length(grouping$levels)))
+  }))
+}
+
+#' @export
+local_draws.elbo_glm <- function(fit, sample, which) { # nolint: object_name_linter.
+  first <- cumsum(c(0, effect_counts(fit$groupings)))
+  owner <- findInterval(which - 1, first)
+  draws <- matrix(0, ncol(sample$theta), length(which))
+  for (f in unique(owner)) {
+    grouping <- fit$groupings[[f]]
+    within <- which[owner == f] - first[f] - 1
+    level <- within %% length(grouping$levels) + 1
+    column <- within %/% length(grouping$levels) + 1
+    levels <- unique(level)
+    standard <- standard_effect_draws(fit, sample, f, levels)
+    transform <- effect_transform(fit, grouping)
+    for (a in unique(column)) {
+      at <- match(level[column == a], levels)
+      parts <- lapply(which(transform[a, ] != 0), function(b) transform[a, b] * standard[[b]][, at])
+      draws[, which(owner == f)[column == a]] <- Reduce(`+`, parts)
+    }
+  }
+  draws
+}
+
+# For each standardised column of grouping `f`, a matrix of draws by `levels`. Calls that share a
+# `sample` give draws from one joint distribution.
+standard_effect_draws <- function(fit, sample, f, levels) {
+  width <- length(fit$groupings[[f]]$columns)
+  ids <- sum(effect_counts(fit$groupings)[seq_len(f - 1)]) + outer((levels - 1) * width, seq_len(width) - 1, "+")
+  draws <- core_effect_draws(
+    fit$structure, fit$posterior$local, sample$theta, sample$globals, ids, sample$seed, engine_settings(fit$control)
+  )
+  if (width == 1) list(draws) else lapply(seq_len(width), function(b) draws[, (b - 1) * length(levels) + seq_along(levels), drop = FALSE])
+}

@@ -1,0 +1,152 @@
+#' Fit a Bayesian regression
+#'
+#' Fits a generalised linear model, with any number of nested and crossed group terms, by
+#' variational inference. The default fit is deterministic, is checked against the exact posterior,
+#' and warns when it can't be trusted.
+#'
+#' @param formula A formula, or a string that holds one, in the style of lme4:
+#'   `y ~ x + (1 + x | group)`. Group terms may use `||`, `a:b` and `a/b`.
+#' @param data A data frame or a list that holds the variables.
+#' @param family A family object, function or name: [gaussian()], [binomial()] (logit, probit or
+#'   cloglog), [poisson()], [negbinomial()], `Gamma("log")` or [cumulative()].
+#' @param weights A numeric vector, evaluated in `data`. As in [glm()], these are precisions for the
+#'   Gaussian and Gamma families, trials for a binomial proportion, and otherwise multipliers of a
+#'   row's log likelihood. A row of weight zero takes no part in the fit.
+#' @param offset A numeric vector, evaluated in `data` and again in new data, that is added to the
+#'   linear predictor.
+#' @param subset A logical or index vector, evaluated in `data`: the rows to use.
+#' @param na.action A function or its name, such as [na.omit()]: what to do with missing values.
+#' @param contrasts A named list, as for [model.matrix()].
+#' @param approx A string: `"auto"`, `"structured"` or `"meanfield"`. See the table below.
+#' @param divergence A string or number: `"auto"`, `"kl"` or `1` for KL(q||p), or `"forward"` for
+#'   KL(p||q).
+#' @param control A list made by [vi_control()].
+#'
+#' @section Approximations:
+#' Write \eqn{\beta} for the coefficients, \eqn{u} for the group effects, and \eqn{\theta} for the
+#' scales, correlations and family parameters.
+#'
+#' | `approx` | `divergence` | Method |
+#' | --- | --- | --- |
+#' | `"structured"` | `"forward"` | The default: \eqn{q(\theta) q(\beta, u \mid \theta)} by expectation propagation |
+#' | `"structured"` | `"kl"` | The same family, by natural gradients |
+#' | `"meanfield"` | `"kl"` | \eqn{q(\theta) q(\beta) \prod_j q(u_j)} by coordinate ascent |
+#'
+#' A structured fit is then corrected by quadrature and importance weights, unless
+#' `vi_control(correct = FALSE)`. Mean-field intervals are usually far too narrow when there are
+#' group terms. So a mean-field or uncorrected fit is compared with the default one, and warns if it
+#' differs.
+#'
+#' The default is weakest where two crossed factors both have hundreds of levels with a few binary
+#' rows each. It warns when that matters. See [vi_diagnostics()].
+#'
+#' @section Priors:
+#' The priors are weak and proper, and do not depend on the predictors' units, origins or contrasts.
+#' Below, `s` is the sd of the response less the offset for the Gaussian family, and 1 otherwise.
+#' Means and covariances count a row as often as its trials or its weight.
+#'
+#' | Parameter | Prior |
+#' | --- | --- |
+#' | Coefficients | Normal, with mean 0 and covariance `(2.5 s)^2 * solve(cov(X))` |
+#' | Intercept, at the column means | Normal(link(mean response) - mean offset, 2.5 s) |
+#' | Thresholds, at the column means | Ordered; each normal(link(its cumulative share) + mean offset, 2.5) |
+#' | Group scale | Half Student-t(3, 0, 2.5 s / sd(z)), with sd(z) = 1 for an intercept |
+#' | Group correlations | LKJ(1), with slopes centred if their term has an intercept |
+#' | `sigma` | Exponential with mean s |
+#' | `1 / sqrt(shape)` | Exponential with mean 1 |
+#'
+#' Precision weights are scaled to mean 1 for the prior on `sigma` or `shape`, which are reported
+#' for a row of weight 1. A model whose columns span no constant takes its moments about zero.
+#' Redundant columns are dropped with a message.
+#'
+#' @section Limits:
+#' The factor with the most effects, and the factors that it nests in, may have any number of
+#' levels. The other factors' effects and the coefficients may number 4,000 together. Up to 20
+#' columns may vary by one factor, and an ordinal response may have 50 categories.
+#'
+#' @return A list of class `elbo_glm` and `elbo_fit`. It holds plain data, so [saveRDS()] keeps it
+#'   whole.
+#' @seealso [summary.elbo_fit()], [plot.elbo_fit()], [predict.elbo_glm()], [fixef.elbo_glm()],
+#'   [as_draws.elbo_fit()] and [elbo()].
+#' @examples
+#' fit <- vi_glm(weight ~ Time + Diet + (Time | Chick), ChickWeight)
+#' summary(fit)
+#'
+#' vi_glm(cbind(ncases, ncontrols) ~ I(tobgp > "0-9g/day") + (1 | agegp), esoph, binomial())
+#' @export
+vi_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, offset = NULL, subset = NULL,
+                   na.action = getOption("na.action"), contrasts = NULL, # nolint: object_name_linter.
+                   approx = "auto", divergence = "auto", control = vi_control()) {
+  call <- match.call()
+  formula <- as_two_sided_formula(formula, parent.frame())
+  check_argument(is.null(data) || is.list(data) || is.environment(data), class(data), "a data frame", "data")
+  family <- resolve_family(family)
+  method <- resolve_method(approx, divergence, check_control(control))
+  engine <- engine_settings(control)
+
+  extras <- as.list(call)[intersect(c("weights", "offset", "subset"), names(call))]
+  parsed <- parse_formula(formula, data)
+  frame <- build_frame(parsed, data, extras, na.action)
+  built <- build_regression(parsed, frame, family, contrasts, extras, engine)
+
+  fit <- list(
+    format = 1L, call = call, formula = formula, family = family, frame = frame,
+    na.action = attr(frame, "na.action"), extras = extras[names(extras) != "subset"], control = control
+  )
+  fit <- structure(c(fit, built$model), class = c("elbo_glm", "elbo_fit"))
+  fit <- without_caller(fit, names(data))
+  warn_if_doubtful(fit_checked(fit, built, method, engine))
+}
+
+resolve_method <- function(approx, divergence, control) {
+  approx <- check_choice(approx, c("auto", "structured", "meanfield"))
+  if (is_number(divergence) && divergence == 1) divergence <- "kl"
+  divergence <- check_choice(divergence, c("auto", "kl", "forward"))
+  mean_field <- approx == "meanfield"
+  if (mean_field && divergence == "forward") {
+    refuse('{.code approx = "meanfield"} takes only {.code divergence = "kl"}, not {.val forward}.', "bad_argument")
+  }
+  list(
+    approx = if (mean_field) "meanfield" else "structured",
+    divergence = if (mean_field || divergence == "kl") "kl" else "forward",
+    correct = control$correct && !mean_field, max_iter = control$max_iter, tolerance = control$tolerance
+  )
+}
+
+# An uncorrected q has no check of its own, so the corrected one is fitted beside it.
+fit_checked <- function(fit, built, method, engine) {
+  result <- fit_posterior(fit, built, method, engine)
+  if (method$correct) {
+    return(result)
+  }
+  method[c("approx", "divergence", "correct")] <- list("structured", "forward", TRUE)
+  judge_against(result, fit_posterior(fit, built, method, engine))
+}
+
+fit_posterior <- function(fit, built, method, engine) {
+  result <- tryCatch(
+    core_fit_regression(built$design, built$response, fit$structure, method, engine),
+    `std::domain_error` = function(error) {
+      refuse(c(
+        "The likelihood of {.var {names(fit$frame)[1]}} can't be computed.",
+        i = "Look for extreme values in it, in the offset and in the weights."
+      ), "numerical_failure")
+    }
+  )
+  fit$method <- method[c("approx", "divergence", "correct")]
+  fit$posterior <- result[c("theta", "globals", "weights", "local", "effects")]
+  fit$posterior$theta_points <- result$report$theta_points
+  fit$diagnostics <- new_diagnostics(result$report, built$response$log_constant, result$simd)
+  fit
+}
+
+# Gives every formula in the fit an environment that holds only what the formulas use.
+without_caller <- function(fit, data_names) {
+  env <- slim_environment(c(fit$formula, fit$extras), environment(fit$formula), data_names)
+  move <- function(formula) `environment<-`(formula, env)
+  if (inherits(fit$call$formula, "formula")) fit$call$formula <- move(fit$call$formula)
+  fit$formula <- move(fit$formula)
+  attr(fit$frame, "terms") <- move(attr(fit$frame, "terms"))
+  for (part in c("recipe", "groupings")) fit[[part]] <- rapply(fit[[part]], move, "terms", how = "replace")
+  fit
+}

@@ -1,0 +1,57 @@
+// y is one of the categories 1, 2, ..., with P(y <= k) = F(threshold k - η), counted `weight` times.
+#pragma once
+
+#include <vector>
+
+#include "distributions/links.h"
+#include "distributions/response.h"
+
+namespace elbo::ELBO_TARGET {
+
+template <class Link>
+class Cumulative {
+ public:
+  static constexpr ResponseTraits kTraits{ResponseTraits::Parameters::kThresholds};
+
+  struct Row {
+    Lanes floor;
+    Lanes ceiling;
+    Lanes weight;
+  };
+
+  explicit Cumulative(const std::vector<double>& thresholds) : bounds_{-kFar} {
+    bounds_.insert(bounds_.end(), thresholds.begin(), thresholds.end());
+    bounds_.push_back(kFar);
+  }
+
+  ELBO_INLINE Row row(const Lanes& y, const Lanes& weight) const {
+    const Batch category = y.batch();
+    Batch floor;
+    Batch ceiling;
+    for (Index lane = 0; lane < kLanes; ++lane) {
+      floor[lane] = bounds_[static_cast<Index>(category[lane]) - 1];
+      ceiling[lane] = bounds_[static_cast<Index>(category[lane])];
+    }
+    return {Lanes::load(floor.data()), Lanes::load(ceiling.data()), weight};
+  }
+
+  // log(F(b) - F(a)), taken from the upper tails where both are near one.
+  ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {
+    const LogTails a = Link::log_tails(row.floor - eta);
+    const LogTails b = Link::log_tails(row.ceiling - eta);
+    const Mask high = eta < row.floor;
+    const Lanes larger = select(high, a.upper, b.lower);
+    const Lanes smaller = select(high, b.upper, a.lower);
+    return row.weight * (larger + log1m_exp(smaller - larger));
+  }
+
+  ELBO_INLINE Lanes log_normaliser(const Row& /*row*/) const { return 0.0; }
+
+ private:
+  // Stands in for the infinite outer bounds, and keeps their arithmetic finite.
+  static constexpr double kFar = 1e6;
+
+  std::vector<double> bounds_;
+};
+
+}  // namespace elbo::ELBO_TARGET

@@ -1,0 +1,50 @@
+// Checks a proposal against its target, and corrects it by importance weights where it must.
+#pragma once
+
+#include <vector>
+
+#include "importance/sample.h"
+
+namespace elbo {
+
+// Weighted draws in groups that share their outer variables.
+struct Draws {
+  Matrix outer;              // a column for each group
+  std::vector<Index> start;  // each group's first draw, and then the total
+  Matrix inner;              // a column for each draw
+  Vector weights;
+};
+
+struct Approximation {
+  enum class Kind {
+    kClose,      // the proposal is so near the target that it needs no weights
+    kWeighted,   // the sample's weights correct it
+    kUnchecked,  // it has too many dimensions for weights to work
+  };
+
+  Kind kind;
+  Proposal proposal;
+  Sample sample;
+  std::vector<double> trace;  // the bound after each round
+  double log_evidence;
+  double effective_draws;
+  double pareto_shape;
+  bool enough;  // whether the draws suffice for summaries
+
+  // A few thousand draws, with `passive` more inner variables that are standard normal. Unweighted
+  // draws come in `groups` groups, or each on its own if that is zero.
+  Draws draws(Index passive, Index groups) const;
+};
+
+// The first look at a proposal, which takes a few dozen draws.
+Sample pilot(const Proposal& proposal, const Target& target, Workers& workers);
+
+// Whether a sample's weights are so even that its proposal can stand for the target.
+bool is_close(const Sample& sample);
+
+// `first_look` is a pilot of this proposal, or empty. `batch_cost` is a count of work, in units of
+// about a nanosecond, and sets how many draws are affordable. No clock is read, so results repeat.
+Approximation approximate(Proposal proposal, Sample first_look, const Target& target,
+                          double batch_cost, Workers& workers);
+
+}  // namespace elbo

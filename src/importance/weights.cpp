@@ -1,0 +1,65 @@
+#include "importance/weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace elbo {
+namespace {
+
+// Eigen's own exp() does not take minus infinity to zero.
+Vector relative_weights(const Eigen::Ref<const Vector>& log_weights) {
+  const double top = log_weights.maxCoeff();
+  return log_weights.unaryExpr([top](double value) { return std::exp(value - top); });
+}
+
+}  // namespace
+
+double log_mean_exp(const Eigen::Ref<const Vector>& values) {
+  const double top = values.maxCoeff();
+  return std::isfinite(top) ? top + std::log(relative_weights(values).mean()) : top;
+}
+
+Vector normalised_weights(const Vector& log_weights) {
+  const Vector weights = relative_weights(log_weights);
+  return weights / weights.sum();
+}
+
+// Zhang and Stephens's (2009) estimate: the posterior mean of b = -k / sigma over a grid, with k
+// profiled out. It is then shrunk towards 0.5, as if by ten more draws.
+double pareto_shape(const Vector& log_weights) {
+  const auto draws = static_cast<double>(log_weights.size());
+  const auto size = static_cast<Index>(std::min(draws / 5, 3 * std::sqrt(draws)));
+  if (size < 5) return NAN;
+  Vector weights = relative_weights(log_weights);
+  std::partial_sort(weights.data(), weights.data() + size + 1, weights.data() + weights.size(),
+                    std::greater<>());
+  const Eigen::ArrayXd excess = weights.head(size).reverse().array() - weights[size];
+  const auto n = static_cast<double>(size);
+  const double quartile = excess[(size + 2) / 4 - 1];
+  if (!(quartile > 0)) return NAN;
+  const auto shape = [&](double b) { return (-b * excess).log1p().mean(); };
+  const Index steps = 30 + static_cast<Index>(std::sqrt(n));
+  Vector grid(steps);
+  Vector log_likelihood(steps);
+  for (Index j = 0; j < steps; ++j) {
+    const double spread = std::sqrt(static_cast<double>(steps) / (static_cast<double>(j) + 0.5));
+    grid[j] = 1 / excess[size - 1] + (1 - spread) / (3 * quartile);
+    const double k = shape(grid[j]);
+    log_likelihood[j] = n * (std::log(-grid[j] / k) - k - 1);
+  }
+  return (n * shape(grid.dot(normalised_weights(log_likelihood))) + 5) / (n + 10);
+}
+
+Eigen::VectorXi systematic_counts(const Vector& weights, Index size) {
+  Eigen::VectorXi counts(weights.size());
+  double reached = 0.5;
+  for (Index i = 0; i < weights.size(); ++i) {
+    reached += weights[i] * static_cast<double>(size);
+    counts[i] = static_cast<int>(reached);
+    reached -= counts[i];
+  }
+  return counts;
+}
+
+}  // namespace elbo

@@ -1,0 +1,22 @@
+// Importance weights and what they say about the proposal.
+#pragma once
+
+#include "numeric/eigen.h"
+
+namespace elbo {
+
+double log_mean_exp(const Eigen::Ref<const Vector>& values);
+
+// Weights that sum to one.
+Vector normalised_weights(const Vector& log_weights);
+
+inline double effective_size(const Vector& weights) { return 1 / weights.squaredNorm(); }
+
+// The shape k of a generalised Pareto distribution fitted to the largest weights. Above 0.7, a few
+// draws decide the answer (Vehtari, Simpson, Gelman, Yao and Gabry, 2024).
+double pareto_shape(const Vector& log_weights);
+
+// How often each draw comes up when `size` are picked at even steps through the weights.
+Eigen::VectorXi systematic_counts(const Vector& weights, Index size);
+
+}  // namespace elbo

@@ -1,0 +1,77 @@
+#include "numeric/dense.h"
+
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+#include <Eigen/QR>
+#include <algorithm>
+#include <cmath>
+
+namespace elbo {
+
+Matrix cholesky(const Matrix& symmetric) {
+  const Eigen::LLT<Matrix> factor(symmetric);
+  if (factor.info() == Eigen::Success) return factor.matrixL();
+  return Matrix::Constant(symmetric.rows(), symmetric.cols(), NAN);
+}
+
+Matrix solve_lower(const Matrix& lower, Matrix b) {
+  if (b.size() > 0) lower.triangularView<Eigen::Lower>().solveInPlace(b);
+  return b;
+}
+
+Matrix solve_lower_transposed(const Matrix& lower, Matrix b) {
+  if (b.size() > 0) lower.transpose().triangularView<Eigen::Upper>().solveInPlace(b);
+  return b;
+}
+
+Matrix inverse_from_cholesky(const Matrix& lower) {
+  return solve_lower_transposed(lower,
+                                solve_lower(lower, Matrix::Identity(lower.rows(), lower.rows())));
+}
+
+Matrix weighted_covariance(const Matrix& draws, const Vector& weights) {
+  const Matrix spread = (draws.colwise() - draws * weights) * weights.cwiseSqrt().asDiagonal();
+  Matrix lower = Matrix::Zero(draws.rows(), draws.rows());
+  if (draws.size() > 0) lower.selfadjointView<Eigen::Lower>().rankUpdate(spread);
+  return lower.selfadjointView<Eigen::Lower>();
+}
+
+Matrix pivoted_root(Matrix covariance) {
+  Matrix root(covariance.rows(), covariance.cols());
+  for (Index axis = 0; axis < root.cols(); ++axis) {
+    Index widest = 0;
+    const double variance = covariance.diagonal().maxCoeff(&widest);
+    root.col(axis) = covariance.col(widest) / std::sqrt(variance);
+    covariance -= root.col(axis) * root.col(axis).transpose();
+  }
+  return root;
+}
+
+Matrix clamp_eigenvalues(const Matrix& symmetric, double lowest, double highest) {
+  if (symmetric.size() == 0) return symmetric;
+  const Eigen::SelfAdjointEigenSolver<Matrix> solver(symmetric);
+  const Matrix scaled =
+      solver.eigenvectors() * solver.eigenvalues().cwiseMax(lowest).cwiseMin(highest).asDiagonal();
+  return scaled * solver.eigenvectors().transpose();
+}
+
+Matrix qr_triangle(Matrix tall) {
+  const Eigen::HouseholderQR<Eigen::Ref<Matrix>> in_place(tall);
+  const Index rank = std::min(tall.rows(), tall.cols());
+  Matrix triangle = Matrix::Zero(tall.cols(), tall.cols());
+  triangle.topRows(rank) = tall.topRows(rank).triangularView<Eigen::Upper>();
+  return triangle;
+}
+
+Matrix complete_basis(const Matrix& directions) {
+  Matrix work = directions;
+  return Eigen::HouseholderQR<Eigen::Ref<Matrix>>(work).householderQ();
+}
+
+Vector tridiagonal_eigenvalues(const Vector& off_diagonal) {
+  Eigen::SelfAdjointEigenSolver<Matrix> solver;
+  const Vector diagonal = Vector::Zero(off_diagonal.size() + 1);
+  return solver.computeFromTridiagonal(diagonal, off_diagonal, Eigen::EigenvaluesOnly).eigenvalues();
+}
+
+}  // namespace elbo

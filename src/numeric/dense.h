@@ -1,0 +1,38 @@
+// Dense factorisations. They are compiled here alone, because Eigen is slow to compile them.
+#pragma once
+
+#include "numeric/eigen.h"
+
+namespace elbo {
+
+// The lower triangular L with L L' = `symmetric`, of which only the lower triangle is read.
+// It is all NaN if the matrix is not positive definite.
+Matrix cholesky(const Matrix& symmetric);
+
+// L⁻¹ b and L'⁻¹ b, for lower triangular L.
+Matrix solve_lower(const Matrix& lower, Matrix b);
+Matrix solve_lower_transposed(const Matrix& lower, Matrix b);
+
+// (L L')⁻¹
+Matrix inverse_from_cholesky(const Matrix& lower);
+
+// Of the columns of `draws`, under weights that sum to one.
+Matrix weighted_covariance(const Matrix& draws, const Vector& weights);
+
+// A matrix A with A A' = `covariance` that is triangular once the variables are put in order of
+// their remaining variance. So the least certain variable has an axis of its own.
+Matrix pivoted_root(Matrix covariance);
+
+// `symmetric` with its eigenvalues brought into [lowest, highest].
+Matrix clamp_eigenvalues(const Matrix& symmetric, double lowest, double highest);
+
+// The square, upper triangular R of a QR decomposition, so that R'R = `tall`'`tall`.
+Matrix qr_triangle(Matrix tall);
+
+// An orthogonal matrix whose first j columns span the first j columns of `directions`, for each j.
+Matrix complete_basis(const Matrix& directions);
+
+// The eigenvalues, rising, of the symmetric tridiagonal matrix with a zero diagonal.
+Vector tridiagonal_eigenvalues(const Vector& off_diagonal);
+
+}  // namespace elbo

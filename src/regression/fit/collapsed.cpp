@@ -1,0 +1,125 @@
+#include "regression/fit/collapsed.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "importance/weights.h"
+#include "numeric/dense.h"
+#include "numeric/quasi_random.h"
+
+namespace elbo {
+namespace {
+
+constexpr double kWeakVariance = 0.5;  // of η
+constexpr Index kMostWeakDirections = 64;
+
+// Moves the last `rows` rows to the top.
+Matrix rotated(const Matrix& matrix, Index rows) {
+  Matrix result(matrix.rows(), matrix.cols());
+  result.topRows(rows) = matrix.bottomRows(rows);
+  result.bottomRows(matrix.rows() - rows) = matrix.topRows(matrix.rows() - rows);
+  return result;
+}
+
+}  // namespace
+
+double condition_cost(const Problem& problem) {
+  const auto globals = static_cast<double>(problem.layout.globals());
+  return 3000 + problem.source.elimination_cost() + globals * globals * (2 + globals / 40);
+}
+
+Collapsed::Collapsed(const Problem& problem, GlobalGaussian centre)
+    : problem_(problem), centre_(std::move(centre)) {}
+
+Matrix Collapsed::to_inner(const Matrix& scores) const {
+  return rotated(scores, problem_.layout.coefficients);
+}
+
+Matrix Collapsed::from_inner(const Matrix& inner) const {
+  return rotated(inner, problem_.layout.crossed_effects);
+}
+
+GlobalGaussian Collapsed::gaussian(const Theta& theta) const {
+  return problem_.hyper.size() == 0 ? centre_ : condition(problem_, theta);
+}
+
+Batch Collapsed::log_density(const Vector& point, const BatchMatrix& inner) const {
+  const Theta theta = problem_.hyper.at(point);
+  const GlobalGaussian frame = gaussian(theta);
+  const Matrix globals = frame.draw(from_inner(inner));
+  const Vector log_prior = global_log_prior(problem_, theta, globals);
+  const double shared = theta.log_prior() + theta.log_root_precision - frame.log_root_precision() +
+                        problem_.source.log_normaliser(theta.family);
+  Batch values = problem_.source.integrate(theta, globals);
+  for (Index lane = 0; lane < kLanes; ++lane) values[lane] += log_prior[lane] + shared;
+  return values;
+}
+
+Target Collapsed::target() const {
+  return {[this](const Vector& point, const BatchMatrix& inner) { return log_density(point, inner); }, true};
+}
+
+// A pivoted Cholesky factorisation of the rows' covariance, stopped when every row is well known.
+Matrix Collapsed::weak_directions() const {
+  const Index size = problem_.layout.coefficients;
+  const Matrix root = centre_.root.bottomRightCorner(size, size);
+  Matrix remaining = solve_lower_transposed(root, Matrix::Identity(size, size));
+  Matrix directions(size, 0);
+  while (directions.cols() < std::min(size, kMostWeakDirections)) {
+    const Vector direction = remaining.transpose() * problem_.source.widest_row(remaining * remaining.transpose());
+    if (!(direction.squaredNorm() > kWeakVariance)) break;
+    const Vector unit = direction.normalized();
+    remaining -= (remaining * unit) * unit.transpose();
+    directions.conservativeResize(Eigen::NoChange, directions.cols() + 1);
+    directions.rightCols(1) = unit;
+  }
+  return directions;
+}
+
+QuadratureEffort Collapsed::refine_rules(const Proposal& proposal) const {
+  const Index outer = proposal.outer;
+  const Vector sds = proposal.axes.topRows(outer).rowwise().norm();
+  Matrix t = Matrix::Zero(proposal.size(), kLanes);
+  const Index normal = proposal.size() - count(proposal.shapes);
+  t.bottomRows(normal) = standardised_points({0, normal}, kLanes);
+  const Matrix x = proposal.place(t);
+  const auto refine = [&](const Vector& point) {
+    const Theta theta = problem_.hyper.at(point);
+    return problem_.source.refine_rules(theta, gaussian(theta).draw(from_inner(x.bottomRows(proposal.inner))));
+  };
+  const Vector centre = proposal.centre.head(outer);
+  if (outer > 0 && sds.maxCoeff() > 0.1) {
+    refine(centre + (2 * sds).cwiseMin(0.8).cwiseProduct(problem_.hyper.scale_indicator()));
+  }
+  return refine(centre);
+}
+
+double Collapsed::batch_cost(const QuadratureEffort& effort) const {
+  const auto rows = static_cast<double>(problem_.source.rows());
+  return condition_cost(problem_) + problem_.source.elimination_cost() + 5 * effort.evaluations +
+         rows * (3 + static_cast<double>(problem_.layout.coefficients) / 4);
+}
+
+// The scores are nearly independent of θ, so a batch can pair one draw's θ with eight draws' scores.
+void Collapsed::fit_residuals(const Draws& draws, Index batches) const {
+  const Eigen::VectorXi counts = systematic_counts(draws.weights, batches * kLanes);
+  std::vector<Theta> thetas;
+  std::vector<BatchMatrix> globals;
+  Matrix inner(draws.inner.rows(), kLanes);
+  Index lane = 0;
+  for (Index group = 0; group < draws.outer.cols(); ++group) {
+    for (Index i = draws.start[group]; i < draws.start[group + 1]; ++i) {
+      for (int copy = 0; copy < counts[i]; ++copy) {
+        inner.col(lane++) = draws.inner.col(i);
+        if (lane < kLanes) continue;
+        thetas.push_back(problem_.hyper.at(draws.outer.col(group)));
+        globals.emplace_back(gaussian(thetas.back()).draw(from_inner(inner)));
+        lane = 0;
+      }
+    }
+  }
+  problem_.source.fit_residuals(thetas, globals);
+}
+
+}  // namespace elbo

@@ -1,0 +1,107 @@
+#include "regression/model/block_algebra.h"
+
+#include <algorithm>
+
+namespace elbo {
+namespace {
+
+Eigen::Map<const RowMatrix> tails(const GlobalRows& rows, const Layout& layout) {
+  return {rows.tail.data(), layout.globals(), layout.tail};
+}
+
+double mean_of(const EffectRows& moments, Index effect, const Layout& layout) {
+  return moments.tail[effect * layout.tail + layout.coefficients];
+}
+
+}  // namespace
+
+Matrix lower_triangle(const GlobalRows& rows, const Layout& layout) {
+  const Index crossed = layout.crossed_effects;
+  Matrix lower = Matrix::Zero(layout.globals(), layout.globals());
+  lower.topLeftCorner(crossed, crossed) = Eigen::Map<const Matrix>(rows.crossed.data(), crossed, crossed);
+  lower.bottomRows(layout.coefficients) = tails(rows, layout).leftCols(layout.coefficients).transpose();
+  return lower;
+}
+
+Vector linear_term(const GlobalRows& rows, const Layout& layout) {
+  return tails(rows, layout).col(layout.coefficients);
+}
+
+GlobalRows global_moments(const Vector& mean, const Matrix& covariance, const Layout& layout) {
+  const Index crossed = layout.crossed_effects;
+  GlobalRows rows(layout);
+  Eigen::Map<Matrix>(rows.crossed.data(), crossed, crossed) = covariance.topLeftCorner(crossed, crossed);
+  Eigen::Map<RowMatrix> tail(rows.tail.data(), layout.globals(), layout.tail);
+  tail.leftCols(layout.coefficients) = covariance.rightCols(layout.coefficients);
+  tail.col(layout.coefficients) = mean;
+  return rows;
+}
+
+Matrix second_moments(const EffectTree& tree, const EffectRows& moments, const Layout& layout) {
+  const Index width = layout.chain_width;
+  Matrix total = Matrix::Zero(width, width);
+  for (Index r = 0; r < tree.size(); ++r) {
+    const Index at = tree.position[r];
+    for (Index a = 0, t = r; at + a < width; ++a, t = tree.parent[t]) {
+      total(at + a, at) += moments.chain[r * width + a] + mean_of(moments, r, layout) * mean_of(moments, t, layout);
+    }
+  }
+  return total.selfadjointView<Eigen::Lower>();
+}
+
+std::vector<Matrix> second_moments_by_factor(const Matrix& chain, const Vector& mean,
+                                             const Matrix& covariance, const Layout& layout) {
+  std::vector<Matrix> result(layout.sizes.size());
+  for (const Layout::Placement& link : layout.chain) {
+    result[link.factor] = chain.block(link.first, link.first, link.width, link.width);
+  }
+  for (const auto& [factor, width, first] : layout.crossed) {
+    result[factor] = Matrix::Zero(width, width);
+    for (Index level = 0, at = first; level < layout.sizes[factor].levels; ++level, at += width) {
+      result[factor] += covariance.block(at, at, width, width) +
+                        mean.segment(at, width) * mean.segment(at, width).transpose();
+    }
+  }
+  return result;
+}
+
+ResidualMoments central_moments(const Vector& powers) {
+  ResidualMoments moments;
+  for (Index at = 0; at < powers.size(); at += 3) {
+    const double mean = powers[at];
+    const double variance = powers[at + 1] - mean * mean;
+    moments.mean.push_back(mean);
+    moments.variance.push_back(std::max(variance, 1e-4));
+    moments.third.push_back(powers[at + 2] - mean * (3 * variance + mean * mean));
+  }
+  return moments;
+}
+
+EffectRows decouple(const EffectTree& tree, const EffectRows& sums, const EffectRows& joint,
+                    const Theta& theta, const Layout& layout) {
+  const Index width = layout.chain_width;
+  std::vector<Index> group_end;  // for each position
+  for (const Layout::Placement& link : layout.chain) {
+    group_end.insert(group_end.end(), link.width, link.first + link.width);
+  }
+  EffectRows rows(tree, layout);
+  const auto linear = [&](Index r) -> double& { return rows.tail[r * layout.tail + layout.coefficients]; };
+  for (Index r = 0; r < tree.size(); ++r) {
+    const Index at = tree.position[r];
+    for (Index a = 0; at + a < group_end[at]; ++a) {
+      const double entry = theta.site_scale * sums.chain[r * width + a] + theta.chain_precision[at * width + at + a];
+      rows.chain[r * width + a] = entry;
+      linear(r) += entry * mean_of(joint, r + a, layout);
+      if (a > 0) linear(r + a) += entry * mean_of(joint, r, layout);
+    }
+  }
+  return rows;
+}
+
+Theta no_prior(const Layout& layout) {
+  Theta theta;
+  theta.chain_precision.assign(layout.chain_width * layout.chain_width, 0.0);
+  return theta;
+}
+
+}  // namespace elbo

@@ -1,0 +1,43 @@
+#include "regression/model/effects.h"
+
+#include "numeric/eigen.h"
+
+namespace elbo {
+namespace {
+
+template <class T>
+void append_rows(std::vector<T>& to, const std::vector<T>& from, Index first, Index last,
+                 Index width = 1) {
+  to.insert(to.end(), from.begin() + first * width, from.begin() + last * width);
+}
+
+}  // namespace
+
+void GlobalRows::add(const GlobalRows& other, double scale) {
+  Eigen::Map<Vector>(crossed.data(), count(crossed)) += scale * as_vector(other.crossed);
+  Eigen::Map<Vector>(tail.data(), count(tail)) += scale * as_vector(other.tail);
+}
+
+void LocalEffects::append(const EffectTree& other_tree, const EffectRows& other_sums,
+                          const ResidualMoments& other_residuals, Index first, Index last,
+                          const Layout& layout) {
+  const auto shift = static_cast<int>(tree.size() - first);
+  const int first_entry = other_tree.crossed_start[first];
+  const int last_entry = other_tree.crossed_start[last];
+  const int entry_shift = tree.crossed_start.back() - first_entry;
+  for (Index r = first; r < last; ++r) {
+    tree.parent.push_back(other_tree.parent[r] < 0 ? -1 : other_tree.parent[r] + shift);
+    tree.crossed_start.push_back(other_tree.crossed_start[r + 1] + entry_shift);
+  }
+  append_rows(tree.id, other_tree.id, first, last);
+  append_rows(tree.position, other_tree.position, first, last);
+  append_rows(tree.crossed_column, other_tree.crossed_column, first_entry, last_entry);
+  append_rows(sums.chain, other_sums.chain, first, last, layout.chain_width);
+  append_rows(sums.tail, other_sums.tail, first, last, layout.tail);
+  append_rows(sums.crossed, other_sums.crossed, first_entry, last_entry);
+  append_rows(residuals.mean, other_residuals.mean, first, last);
+  append_rows(residuals.variance, other_residuals.variance, first, last);
+  append_rows(residuals.third, other_residuals.third, first, last);
+}
+
+}  // namespace elbo

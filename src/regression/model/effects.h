@@ -1,0 +1,81 @@
+// Symmetric matrices over effects and coefficients, stored by rows in their block structure.
+// The same two shapes hold a precision, its factor and a covariance. A row's *tail* has one entry
+// for each coefficient, and then one for the vector that goes with the matrix: the linear term of a
+// precision, or the mean of a covariance.
+#pragma once
+
+#include <vector>
+
+#include "regression/model/layout.h"
+
+namespace elbo {
+
+// The pattern of the local rows. Each effect comes before its `parent`: the group's next column, or
+// else the first column of the group above. A row touches only its ancestors and some globals.
+struct EffectTree {
+  std::vector<int> id;        // the effect's number in the whole model
+  std::vector<int> position;  // in the chain; it has chain_width - 1 - position ancestors
+  std::vector<int> parent;    // -1 at the top
+  std::vector<int> crossed_start{0};
+  std::vector<int> crossed_column;  // rising within a row; a parent has all of its child's
+
+  Index size() const { return count(id); }
+};
+
+struct EffectRows {
+  std::vector<double> chain;  // for each effect: itself, then its ancestors in order
+  std::vector<double> tail;
+  std::vector<double> crossed;  // as `crossed_column`
+
+  EffectRows() = default;
+  EffectRows(const EffectTree& tree, const Layout& layout)
+      : chain(tree.size() * layout.chain_width),
+        tail(tree.size() * layout.tail),
+        crossed(tree.crossed_column.size()) {}
+};
+
+// For a precision, only the upper triangle is filled.
+struct GlobalRows {
+  std::vector<double> crossed;  // crossed effects by crossed effects
+  std::vector<double> tail;     // a row for each global, and padding
+
+  GlobalRows() = default;
+  explicit GlobalRows(const Layout& layout)
+      : crossed(layout.crossed_effects * layout.crossed_effects),
+        tail((layout.crossed_effects + layout.tail) * layout.tail) {}
+
+  void add(const GlobalRows& other, double scale);
+  void operator+=(const GlobalRows& other) { add(other, 1); }
+};
+
+// Each local effect given its ancestors and the globals:
+//   u = centre - slopes · (those variables) + e / sqrt(precision),  with e standard normal.
+struct LocalFactor {
+  EffectRows slopes;
+  std::vector<double> centre;
+  std::vector<double> precision;
+  double log_root_precision = 0;  // ½ Σ log precision
+  double square = 0;              // ½ Σ precision × centre²
+};
+
+// The mean, variance and third central moment of each e, where it is not standard normal.
+struct ResidualMoments {
+  std::vector<double> mean;
+  std::vector<double> variance;
+  std::vector<double> third;
+};
+
+// All that is needed to draw the local effects given θ and the globals.
+struct LocalEffects {
+  EffectTree tree;
+  EffectRows sums;  // Z'ΛW and Z'h, for unit dispersion
+  ResidualMoments residuals;
+  bool decoupled = false;  // if so, `sums` is the whole precision and θ plays no part
+
+  // Adds the effects first, ..., last - 1 of `other`, which must be whole top groups.
+  void append(const EffectTree& other_tree, const EffectRows& other_sums,
+              const ResidualMoments& other_residuals, Index first, Index last,
+              const Layout& layout);
+};
+
+}  // namespace elbo

@@ -1,0 +1,51 @@
+// Where each group effect lives in the linear algebra.
+//
+// The factor with the most effects, and the factors that it nests in, form the *chain*. Their
+// effects are *local*: they are eliminated group by group, with no fill-in between the chain's top
+// groups. All other factors are *crossed*. Their effects and the coefficients are *global*, in that
+// order, and share one dense matrix.
+#pragma once
+
+#include <vector>
+
+#include "regression/model/data.h"
+
+namespace elbo {
+
+struct FactorSize {
+  Index levels;
+  std::vector<Index> terms;  // the widths of its runs of correlated columns
+
+  Index width() const;
+};
+
+struct Layout {
+  struct Placement {
+    Index factor;
+    Index width;
+    Index first;  // its first position in the chain, or its first global
+  };
+
+  Layout(std::vector<FactorSize> sizes, const std::vector<Index>& chained, Index coefficients);
+
+  Index globals() const { return crossed_effects + coefficients; }
+  // Effects are numbered by factor, then level, then column.
+  Index effect(Index factor, Index level) const {
+    return first_effect[factor] + level * sizes[factor].width();
+  }
+
+  std::vector<FactorSize> sizes;
+  std::vector<Index> first_effect;  // for each factor, and then the total
+  std::vector<Placement> chain;     // finest first
+  std::vector<Placement> crossed;
+  Index chain_width = 0;    // local effects that one row touches
+  Index crossed_width = 0;  // crossed effects that one row touches
+  Index crossed_effects = 0;
+  Index coefficients;
+  Index tail;  // the padded length of a row of X, with one spare place after the coefficients
+};
+
+// The factors of the chain, finest first.
+std::vector<Index> choose_chain(const Design& design, const std::vector<FactorSize>& sizes);
+
+}  // namespace elbo

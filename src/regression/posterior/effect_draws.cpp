@@ -1,0 +1,109 @@
+#include "regression/posterior/effect_draws.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "numeric/random.h"
+
+namespace elbo {
+namespace {
+
+constexpr Index kEffectsPerTask = 64;
+
+// A skew-normal variable with mean zero and variance one. Its most skewed form is half a bell, which
+// is just what an effect looks like when all of its rows are zero.
+class SkewNormal {
+ public:
+  explicit SkewNormal(double skewness) {
+    const double half_variance = 1 - 2 / kPi;
+    const double half_third = kHalfMean * (4 / kPi - 1);
+    const double limit = 0.999 / std::sqrt(half_variance);
+    folded_ = std::clamp(std::cbrt(skewness / half_third), -limit, limit);
+    plain_ = std::sqrt(1 - folded_ * folded_ * half_variance);
+  }
+
+  double draw(RandomStream& random) const {
+    const double symmetric = plain_ * random.normal();
+    return folded_ == 0 ? symmetric : symmetric + folded_ * (std::abs(random.normal()) - kHalfMean);
+  }
+
+ private:
+  static constexpr double kHalfMean = 0.79788456080286536;  // of |Z|
+
+  double folded_;
+  double plain_;
+};
+
+// Some whole top groups, and where the draws of their effects go.
+struct Task {
+  LocalEffects part;
+  std::vector<int> column;  // for each effect, or -1
+};
+
+std::vector<Task> plan(const LocalModel& model, const std::vector<int>& column_of) {
+  const LocalEffects& all = model.effects;
+  std::vector<Task> tasks;
+  for (Index first = 0, last = 0; first < all.tree.size(); first = last) {
+    while (all.tree.parent[last] >= 0) ++last;
+    ++last;
+    const auto begin = column_of.begin() + first;
+    const auto end = column_of.begin() + last;
+    if (*std::max_element(begin, end) < 0) continue;
+    if (tasks.empty() || tasks.back().part.tree.size() >= kEffectsPerTask) tasks.emplace_back();
+    tasks.back().part.append(all.tree, all.sums, all.residuals, first, last, model.layout);
+    tasks.back().column.insert(tasks.back().column.end(), begin, end);
+  }
+  return tasks;
+}
+
+void run(const Task& task, const LocalModel& model, const std::vector<Theta>& thetas, const Matrix& globals,
+         std::uint64_t seed, Eigen::Ref<Matrix> draws) {
+  const Layout& layout = model.layout;
+  const EffectTree& tree = task.part.tree;
+  std::vector<RandomStream> streams;
+  std::vector<SkewNormal> shapes;
+  for (Index r = 0; r < tree.size(); ++r) {
+    streams.emplace_back(seed, tree.id[r]);
+    shapes.emplace_back(skewness(task.part.residuals, r));
+  }
+  std::vector<double> values(tree.size());
+  for (Index s = 0; s < globals.cols(); ++s) {
+    const LocalFactor factor = model.factor(task.part, thetas[s]);
+    const double* beta = globals.data() + s * globals.rows() + layout.crossed_effects;
+    for (Index r = tree.size() - 1; r >= 0; --r) {
+      double value = factor.centre[r] + shapes[r].draw(streams[r]) / std::sqrt(factor.precision[r]);
+      for (Index j = 0; j < layout.coefficients; ++j) value -= factor.slopes.tail[r * layout.tail + j] * beta[j];
+      for (Index a = 1, t = tree.parent[r]; t >= 0; ++a, t = tree.parent[t]) {
+        value -= factor.slopes.chain[r * layout.chain_width + a] * values[t];
+      }
+      for (Index c = tree.crossed_start[r]; c < tree.crossed_start[r + 1]; ++c) {
+        value -= factor.slopes.crossed[c] * globals(tree.crossed_column[c], s);
+      }
+      values[r] = value;
+      if (task.column[r] >= 0) draws(s, task.column[r]) = value;
+    }
+  }
+}
+
+}  // namespace
+
+void draw_effects(const LocalModel& model, const Matrix& theta, const Matrix& globals,
+                  const std::vector<int>& wanted, std::uint64_t seed, Eigen::Ref<Matrix> draws) {
+  const std::vector<int> places = model.places();
+  std::vector<int> column_of(model.effects.tree.size(), -1);
+  for (Index column = 0; column < count(wanted); ++column) {
+    const int place = places.at(wanted[column]);
+    if (place >= 0) {
+      column_of[place] = static_cast<int>(column);
+    } else {
+      draws.col(column) = globals.row(-1 - place);
+    }
+  }
+  const std::vector<Task> tasks = plan(model, column_of);
+  if (tasks.empty()) return;
+  std::vector<Theta> thetas(theta.cols());
+  for (Index s = 0; s < theta.cols(); ++s) thetas[s] = model.at(theta.col(s));
+  model.workers.for_each(count(tasks), [&](Index t) { run(tasks[t], model, thetas, globals, seed, draws); });
+}
+
+}  // namespace elbo

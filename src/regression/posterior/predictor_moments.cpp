@@ -1,0 +1,110 @@
+#include "regression/posterior/predictor_moments.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace elbo {
+namespace {
+
+constexpr Index kRowsPerTask = 2048;
+
+// A few of a long vector's entries. Rows touch so few that a search beats a table.
+using Entries = std::vector<std::pair<int, double>>;
+
+void add_entry(Entries& entries, int index, double value) {
+  const auto found = std::find_if(entries.begin(), entries.end(), [&](const auto& entry) { return entry.first == index; });
+  if (found == entries.end()) {
+    entries.emplace_back(index, value);
+  } else {
+    found->second += value;
+  }
+}
+
+// Writes a row's η as a sum of independent parts, by putting each local effect's regression in its
+// place: the effects' residuals, and a linear function of the globals.
+class Substitution {
+ public:
+  Substitution(const LocalModel& model, const Design& design, const LocalFactor& factor,
+               const std::vector<int>& places, const Matrix& covariance, PredictorMoments& moments)
+      : model_(model), design_(design), factor_(factor), places_(places), covariance_(covariance), moments_(moments) {}
+
+  // Turns `x` into the row's weights on the coefficients, whose own variance is left to the caller.
+  void run(Index row, double* x) {
+    gather(row);
+    const EffectTree& tree = model_.effects.tree;
+    const Layout& layout = model_.layout;
+    while (!local_.empty()) {
+      const auto lowest = std::min_element(local_.begin(), local_.end());
+      const auto [r, weight] = *lowest;
+      local_.erase(lowest);
+      const double sd = weight / std::sqrt(factor_.precision[r]);
+      moments_.variance[row] += sd * sd;
+      moments_.third[row] += sd * sd * sd * skewness(model_.effects.residuals, r);
+      for (Index j = 0; j < layout.coefficients; ++j) x[j] -= weight * factor_.slopes.tail[r * layout.tail + j];
+      for (int a = 1, t = tree.parent[r]; t >= 0; ++a, t = tree.parent[t]) {
+        add_entry(local_, t, -weight * factor_.slopes.chain[r * layout.chain_width + a]);
+      }
+      for (Index c = tree.crossed_start[r]; c < tree.crossed_start[r + 1]; ++c) {
+        crossed_.emplace_back(tree.crossed_column[c], -weight * factor_.slopes.crossed[c]);
+      }
+    }
+    const Eigen::Map<const Vector> beta_weights(x, layout.coefficients);
+    for (const auto& [a, weight] : crossed_) {
+      double total = 2 * covariance_.col(a).tail(layout.coefficients).dot(beta_weights);
+      for (const auto& [b, other] : crossed_) total += other * covariance_(b, a);
+      moments_.global_variance[row] += weight * total;
+    }
+  }
+
+ private:
+  void gather(Index row) {
+    crossed_.clear();
+    for (Index f = 0; f < count(design_.factors); ++f) {
+      const Factor& factor = design_.factors[f];
+      if (factor.level[row] == 0) continue;
+      for (Index c = 0; c < count(factor.columns); ++c) {
+        const int place = places_[model_.layout.effect(f, factor.level[row] - 1) + c];
+        (place >= 0 ? local_ : crossed_).emplace_back(place >= 0 ? place : -1 - place, factor.columns[c][row]);
+      }
+    }
+  }
+
+  const LocalModel& model_;
+  const Design& design_;
+  const LocalFactor& factor_;
+  const std::vector<int>& places_;
+  const Matrix& covariance_;
+  PredictorMoments& moments_;
+  Entries local_;
+  Entries crossed_;
+};
+
+}  // namespace
+
+PredictorMoments predictor_moments(const LocalModel& model, const Design& design, const Vector& theta,
+                                   const Matrix& covariance) {
+  const Layout& layout = model.layout;
+  const LocalFactor factor = model.factor(model.effects, model.at(theta));
+  const std::vector<int> places = model.places();
+  RowMatrix beta_covariance = RowMatrix::Zero(layout.coefficients, layout.tail);
+  beta_covariance.leftCols(layout.coefficients) = covariance.bottomRightCorner(layout.coefficients, layout.coefficients);
+  PredictorMoments moments{Vector::Zero(design.rows), Vector::Zero(design.rows), Vector::Zero(design.rows)};
+  model.workers.for_each((design.rows + kRowsPerTask - 1) / kRowsPerTask, [&](Index task) {
+    const Index first = task * kRowsPerTask;
+    const Index size = std::min(kRowsPerTask, design.rows - first);
+    std::vector<int> rows(size);
+    std::iota(rows.begin(), rows.end(), static_cast<int>(first));
+    std::vector<double> x(size * layout.tail);
+    model.kernels.whiten(design, rows.data(), size, x.data());
+    Substitution substitution(model, design, factor, places, covariance, moments);
+    for (Index i = 0; i < size; ++i) substitution.run(first + i, &x[i * layout.tail]);
+    Vector forms(size);
+    model.kernels.quadratic_forms(x.data(), size, beta_covariance.data(), layout, forms.data());
+    moments.global_variance.segment(first, size) += forms;
+  });
+  moments.variance += moments.global_variance;
+  return moments;
+}
+
+}  // namespace elbo

@@ -1,0 +1,18 @@
+// The spread of the linear predictor of any rows, at a cost that does not involve draws.
+#pragma once
+
+#include "regression/posterior/local_model.h"
+
+namespace elbo {
+
+struct PredictorMoments {
+  Vector variance;
+  Vector global_variance;  // the part that comes from the globals
+  Vector third;            // the third central moment, of the part from the local effects
+};
+
+// With the local effects' factor at `theta`, and `covariance` that of the globals.
+PredictorMoments predictor_moments(const LocalModel& model, const Design& design, const Vector& theta,
+                                   const Matrix& covariance);
+
+}  // namespace elbo

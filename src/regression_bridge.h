@@ -1,0 +1,62 @@
+// Conversions for regressions. R keeps a model's `structure` and its `local` effects as plain lists.
+#pragma once
+
+#include <utility>
+
+#include "bridge.h"
+#include "regression/posterior/local_model.h"
+
+namespace elbo {
+
+inline std::vector<Index> as_indices(const Rcpp::IntegerVector& values) {
+  return {values.begin(), values.end()};
+}
+
+inline Design as_design(const Rcpp::List& design) {
+  const Eigen::Map<const Matrix> basis = matrix_view(design["basis"]);
+  Design result{Rcpp::as<int>(design["rows"]), column_views(design["columns"]),
+                Rcpp::as<std::vector<double>>(design["centre"]), basis.data(), basis.cols(), {}};
+  for (const Rcpp::List factor : Rcpp::List(design["factors"])) {
+    result.factors.push_back({integers(factor["level"]), column_views(factor["columns"])});
+  }
+  return result;
+}
+
+inline std::vector<FactorSize> factor_sizes(const Rcpp::List& structure) {
+  std::vector<FactorSize> sizes;
+  for (const Rcpp::List factor : Rcpp::List(structure["factors"])) {
+    sizes.push_back({Rcpp::as<int>(factor["levels"]), as_indices(factor["terms"])});
+  }
+  return sizes;
+}
+
+// The parts of the core that a `structure` describes.
+struct Structure {
+  Structure(const Rcpp::List& structure, InstructionSet set)
+      : kernels(kernels_for(set)),
+        layout(factor_sizes(structure), as_indices(structure["chain"]), Rcpp::as<int>(structure["coefficients"])),
+        hyper(layout, kernels.likelihood(Rcpp::as<std::string>(structure["distribution"]))->traits(),
+              Rcpp::as<std::vector<double>>(structure["threshold_means"])) {}
+
+  const Kernels& kernels;
+  Layout layout;
+  Hyperparameters hyper;
+};
+
+// Calls visit(name, array) for each array of `local`, so that saving and loading share one list.
+template <class Local, class Visit>
+void for_each_array(Local& local, Visit visit) {
+  visit("id", local.tree.id);
+  visit("position", local.tree.position);
+  visit("parent", local.tree.parent);
+  visit("crossed_start", local.tree.crossed_start);
+  visit("crossed_column", local.tree.crossed_column);
+  visit("chain", local.sums.chain);
+  visit("tail", local.sums.tail);
+  visit("crossed", local.sums.crossed);
+  visit("residual_mean", local.residuals.mean);
+  visit("residual_variance", local.residuals.variance);
+  visit("residual_third", local.residuals.third);
+}
+
+}  // namespace elbo

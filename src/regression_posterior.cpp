@@ -1,0 +1,73 @@
+// Bindings that read a fitted regression.
+#include <type_traits>
+
+#include "numeric/dense.h"
+#include "regression/posterior/effect_draws.h"
+#include "regression/posterior/predictor_moments.h"
+#include "regression_bridge.h"
+
+using namespace elbo;
+using Rcpp::Named;
+
+namespace {
+
+LocalEffects as_local(const Rcpp::List& local) {
+  LocalEffects result;
+  result.decoupled = Rcpp::as<bool>(local["decoupled"]);
+  for_each_array(result, [&](const char* name, auto& array) {
+    array = Rcpp::as<std::decay_t<decltype(array)>>(local[name]);
+  });
+  return result;
+}
+
+}  // namespace
+
+// For each draw of θ, in rows: each factor's covariance matrix, and the family's parameters.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List core_natural_parameters(const Rcpp::List& structure, const Rcpp::NumericMatrix& theta) {
+  const Structure model(structure, InstructionSet::kPortable);
+  const Eigen::Map<const Matrix> points = matrix_view(theta);
+  std::vector<Matrix> values;
+  for (const FactorSize& size : model.layout.sizes) values.emplace_back(points.cols(), size.width() * size.width());
+  Matrix family(points.cols(), count(model.hyper.family(model.hyper.start())));
+  for (Index s = 0; s < points.cols(); ++s) {
+    const std::vector<Matrix> covariances = model.hyper.covariances(points.col(s));
+    for (Index f = 0; f < count(values); ++f) {
+      values[f].row(s) = Eigen::Map<const Vector>(covariances[f].data(), covariances[f].size());
+    }
+    family.row(s) = as_vector(model.hyper.family(points.col(s)));
+  }
+  Rcpp::List covariances;
+  for (const Matrix& each : values) covariances.push_back(r_matrix(each));
+  return Rcpp::List::create(Named("covariances") = covariances, Named("family") = r_matrix(family));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix core_effect_draws(const Rcpp::List& structure, const Rcpp::List& local,
+                                      const Rcpp::NumericMatrix& theta, const Rcpp::NumericMatrix& globals,
+                                      const std::vector<int>& wanted, int seed, const Rcpp::List& engine) {
+  Rcpp::NumericMatrix draws = Rcpp::no_init(theta.ncol(), static_cast<int>(wanted.size()));
+  const Structure model(structure, instruction_set(engine));
+  const LocalEffects effects = as_local(local);
+  Workers workers = make_workers(engine);
+  Eigen::Map<Matrix> view(draws.begin(), draws.nrow(), draws.ncol());
+  draw_effects({model.layout, model.hyper, effects, model.kernels, workers}, matrix_view(theta), matrix_view(globals),
+               wanted, seed, view);
+  return draws;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List core_predictor_moments(const Rcpp::List& structure, const Rcpp::List& local, const Rcpp::List& design,
+                                  const Rcpp::NumericMatrix& theta, const Rcpp::NumericMatrix& globals, const std::vector<double>& weights,
+                                  const Rcpp::List& engine) {
+  const Structure model(structure, instruction_set(engine));
+  const LocalEffects effects = as_local(local);
+  Workers workers = make_workers(engine);
+  const Vector centre = matrix_view(theta) * as_vector(weights);
+  const Matrix covariance = weighted_covariance(matrix_view(globals), as_vector(weights));
+  const PredictorMoments moments = predictor_moments({model.layout, model.hyper, effects, model.kernels, workers},
+                                                     as_design(design), centre, covariance);
+  return Rcpp::List::create(Named("variance") = r_vector(moments.variance),
+                            Named("global_variance") = r_vector(moments.global_variance),
+                            Named("third") = r_vector(moments.third));
+}
