@@ -9,6 +9,10 @@ core_pareto_shape <- function(log_weights) {
     .Call(`_elbo_core_pareto_shape`, log_weights)
 }
 
+core_all_finite <- function(values) {
+    .Call(`_elbo_core_all_finite`, values)
+}
+
 core_quantiles <- function(draws, weights, probabilities, engine) {
     .Call(`_elbo_core_quantiles`, draws, weights, probabilities, engine)
 }

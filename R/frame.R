@@ -15,10 +15,12 @@ build_frame <- function(parsed, data, extras, na_action) {
   if (nrow(frame) == 0) refuse("No rows are left to fit, once those with missing values are dropped.", "bad_data")
   for (name in names(frame)) {
     values <- frame[[name]]
-    if (anyNA(values)) check_values(values, is.na(values), column_label(name, extras), "no missing values", row_names(frame))
+    if (if (is.double(values)) !core_all_finite(values) else anyNA(unclass(values))) {
+      check_values(values, is.na(values), column_label(name, extras), "no missing values", row_names(frame))
+      check_finite(frame[name], extras)
+    }
     if (is.factor(values) && !all(tabulate(values, nlevels(values)))) frame[[name]] <- drop_levels(values, name)
   }
-  check_finite(frame, extras)
   frame
 }
 
@@ -40,9 +42,8 @@ column_label <- function(name, extras) {
 
 check_finite <- function(frame, extras = list()) {
   for (name in names(frame)) {
-    values <- unclass(frame[[name]])
-    # The sum needs no memory, and is finite unless something is wrong.
-    if (is.double(values) && !is.finite(sum(values, na.rm = TRUE))) {
+    values <- frame[[name]]
+    if (is.double(values) && !core_all_finite(values)) {
       check_values(values, is.infinite(values), column_label(name, extras), "finite numbers", row_names(frame))
     }
   }

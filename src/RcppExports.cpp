@@ -31,6 +31,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_all_finite
+bool core_all_finite(SEXP values);
+RcppExport SEXP _elbo_core_all_finite(SEXP valuesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_all_finite(values));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_quantiles
 Rcpp::NumericMatrix core_quantiles(const Rcpp::NumericMatrix& draws, const std::vector<double>& weights, const std::vector<double>& probabilities, const Rcpp::List& engine);
 RcppExport SEXP _elbo_core_quantiles(SEXP drawsSEXP, SEXP weightsSEXP, SEXP probabilitiesSEXP, SEXP engineSEXP) {
@@ -129,6 +139,7 @@ END_RCPP
 static const R_CallMethodDef CallEntries[] = {
     {"_elbo_core_gauss_hermite", (DL_FUNC) &_elbo_core_gauss_hermite, 1},
     {"_elbo_core_pareto_shape", (DL_FUNC) &_elbo_core_pareto_shape, 1},
+    {"_elbo_core_all_finite", (DL_FUNC) &_elbo_core_all_finite, 1},
     {"_elbo_core_quantiles", (DL_FUNC) &_elbo_core_quantiles, 4},
     {"_elbo_core_column_factor", (DL_FUNC) &_elbo_core_column_factor, 4},
     {"_elbo_core_choose_chain", (DL_FUNC) &_elbo_core_choose_chain, 2},

@@ -15,6 +15,11 @@ Rcpp::List core_gauss_hermite(int nodes) {
 // [[Rcpp::export(rng = false)]]
 double core_pareto_shape(const std::vector<double>& log_weights) { return pareto_shape(as_vector(log_weights)); }
 
+// [[Rcpp::export(rng = false)]]
+bool core_all_finite(SEXP values) {
+  return (Eigen::Map<const Vector>(doubles(values), Rf_xlength(values)) * 0).sum() == 0;
+}
+
 // One row for each column of `draws`. With no `weights`, the draws count alike.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix core_quantiles(const Rcpp::NumericMatrix& draws, const std::vector<double>& weights,

@@ -55,8 +55,9 @@ void for_each_array(Local& local, Visit visit) {
   visit("tail", local.sums.tail);
   visit("crossed", local.sums.crossed);
   visit("residual_mean", local.residuals.mean);
-  visit("residual_variance", local.residuals.variance);
-  visit("residual_third", local.residuals.third);
+  visit("residual_whitening", local.residuals.whitening);
+  visit("residual_rotation", local.residuals.rotation);
+  visit("residual_skewness", local.residuals.skewness);
 }
 
 }  // namespace elbo

@@ -45,7 +45,7 @@ Rcpp::List r_report(const Report& report) {
 Rcpp::NumericMatrix core_column_factor(const Rcpp::List& columns, const std::vector<double>& centre,
                                        const Rcpp::NumericVector& weights, const Rcpp::List& engine) {
   Workers workers = make_workers(engine);
-  return r_matrix(column_factor(column_views(columns), centre, weights.begin(), weights.size(), workers));
+  return r_matrix(column_factor(column_views(columns), centre, weights.begin(), weights.size(), kernels_for(instruction_set(engine)), workers));
 }
 
 // [[Rcpp::export(rng = false)]]

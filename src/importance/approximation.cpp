@@ -13,7 +13,7 @@ namespace {
 using Kind = Approximation::Kind;
 
 constexpr Index kDraws = 4096;
-constexpr Index kMostDraws = 8192;
+constexpr Index kMostDraws = 12288;
 constexpr Index kBoundBlock = 128;
 constexpr double kCloseSpread = 0.25;
 // Log weights that spread this much leave under a tenth of the draws effective.
@@ -25,7 +25,7 @@ struct Goal {
   double batches;  // for each outer variable, up to three
   double work;
 };
-constexpr Goal kPrecise{3000, 350, 4e8};
+constexpr Goal kPrecise{6000, 600, 3e8};
 constexpr Goal kAdequate{800, 100, 3e10};
 constexpr Goal kLeast{400, 50, 0};
 
@@ -45,8 +45,11 @@ class Approximator {
         workers_(workers) {}
 
   Approximation run() {
-    const bool cheap = batch_cost_ * kDraws / kLanes < kPrecise.work / 4;
-    if (cheap || !try_without_weights()) weigh();
+    // Two free-form axes can make a curved ridge, whose far end only a defended sample would find.
+    const auto free_form = std::count_if(proposal().shapes.begin(), proposal().shapes.end(),
+                                         [](const Axis& axis) { return axis.is_free_form(); });
+    const double affordable = free_form > 1 ? kAdequate.work / 4 : kPrecise.work;
+    if (batch_cost_ * kDraws / kLanes < affordable || !try_without_weights()) weigh();
     return std::move(result_);
   }
 
@@ -62,6 +65,10 @@ class Approximator {
   // Each round's moment matching should make the weights more even. It stops when they are not.
   bool try_without_weights() {
     if (sample().batches() == 0) sample() = pilot(proposal(), target_, workers_);
+    // The matched moments are off by about spread / sqrt(batches), so a sizeable spread earns more.
+    if (sample().batches() < 32 && sample().weight_spread() > 0.1 && 32 * batch_cost_ < kPrecise.work) {
+      sample().extend(32, proposal(), target_, workers_);
+    }
     for (double last = INFINITY;;) {
       const double spread = sample().weight_spread();
       if (!(spread < 1)) return false;

@@ -14,6 +14,8 @@ class Axis {
   // Joins unnormalised log densities at rising knots by straight lines, and standardises the result.
   Axis(std::vector<double> knots, std::vector<double> log_densities);
 
+  bool is_free_form() const { return !knots_.empty(); }
+
   // The mean and sd that standardising took out.
   double location() const { return location_; }
   double scale() const { return scale_; }

@@ -3,7 +3,6 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 #include <Eigen/QR>
-#include <algorithm>
 #include <cmath>
 
 namespace elbo {
@@ -53,14 +52,6 @@ Matrix clamp_eigenvalues(const Matrix& symmetric, double lowest, double highest)
   const Matrix scaled =
       solver.eigenvectors() * solver.eigenvalues().cwiseMax(lowest).cwiseMin(highest).asDiagonal();
   return scaled * solver.eigenvectors().transpose();
-}
-
-Matrix qr_triangle(Matrix tall) {
-  const Eigen::HouseholderQR<Eigen::Ref<Matrix>> in_place(tall);
-  const Index rank = std::min(tall.rows(), tall.cols());
-  Matrix triangle = Matrix::Zero(tall.cols(), tall.cols());
-  triangle.topRows(rank) = tall.topRows(rank).triangularView<Eigen::Upper>();
-  return triangle;
 }
 
 Matrix complete_basis(const Matrix& directions) {

@@ -26,9 +26,6 @@ Matrix pivoted_root(Matrix covariance);
 // `symmetric` with its eigenvalues brought into [lowest, highest].
 Matrix clamp_eigenvalues(const Matrix& symmetric, double lowest, double highest);
 
-// The square, upper triangular R of a QR decomposition, so that R'R = `tall`'`tall`.
-Matrix qr_triangle(Matrix tall);
-
 // An orthogonal matrix whose first j columns span the first j columns of `directions`, for each j.
 Matrix complete_basis(const Matrix& directions);
 

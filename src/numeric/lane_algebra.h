@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "numeric/lanes.h"
 
@@ -64,6 +65,26 @@ inline void add_product(double* c, const Strided& a, const double* b, Index rows
         ++i;
       }
     }
+  }
+}
+
+// Updates the upper triangle R of a QR decomposition with more rows, by Householder reflections.
+// R is width × width. `block` holds the rows column by column, `length` to each, and is used up.
+inline void absorb_rows(double* triangle, double* block, Index length, Index width) {
+  for (Index j = 0; j < width; ++j) {
+    const double* column = block + j * length;
+    double* row = triangle + j * width;
+    const double squares = dot(column, column, length);
+    if (squares < 1e-290) continue;
+    const double diagonal = -std::copysign(std::sqrt(row[j] * row[j] + squares), row[j]);
+    const double head = row[j] - diagonal;
+    const double scale = 2 / (head * head + squares);
+    for (Index k = j + 1; k < width; ++k) {
+      const double share = scale * (head * row[k] + dot(column, block + k * length, length));
+      row[k] -= share * head;
+      add_scaled(block + k * length, -share, column, length);
+    }
+    row[j] = diagonal;
   }
 }
 

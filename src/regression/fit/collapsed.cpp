@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "importance/weights.h"
 #include "numeric/dense.h"
 #include "numeric/quasi_random.h"
 
@@ -101,25 +100,20 @@ double Collapsed::batch_cost(const QuadratureEffort& effort) const {
          rows * (3 + static_cast<double>(problem_.layout.coefficients) / 4);
 }
 
-// The scores are nearly independent of θ, so a batch can pair one draw's θ with eight draws' scores.
+// The first groups of a quasi-random sample are themselves evenly spread.
 void Collapsed::fit_residuals(const Draws& draws, Index batches) const {
-  const Eigen::VectorXi counts = systematic_counts(draws.weights, batches * kLanes);
-  std::vector<Theta> thetas;
-  std::vector<BatchMatrix> globals;
-  Matrix inner(draws.inner.rows(), kLanes);
-  Index lane = 0;
-  for (Index group = 0; group < draws.outer.cols(); ++group) {
-    for (Index i = draws.start[group]; i < draws.start[group + 1]; ++i) {
-      for (int copy = 0; copy < counts[i]; ++copy) {
-        inner.col(lane++) = draws.inner.col(i);
-        if (lane < kLanes) continue;
-        thetas.push_back(problem_.hyper.at(draws.outer.col(group)));
-        globals.emplace_back(gaussian(thetas.back()).draw(from_inner(inner)));
-        lane = 0;
-      }
-    }
-  }
-  problem_.source.fit_residuals(thetas, globals);
+  std::vector<WeightedBatch> chosen(std::min(batches, draws.outer.cols()));
+  problem_.workers.for_each(count(chosen), [&](Index group) {
+    const Index first = draws.start[group];
+    const Index size = std::min(kLanes, draws.start[group + 1] - first);
+    Matrix inner = Matrix::Zero(draws.inner.rows(), kLanes);
+    inner.leftCols(size) = draws.inner.middleCols(first, size);
+    WeightedBatch& batch = chosen[group];
+    batch.theta = problem_.hyper.at(draws.outer.col(group));
+    batch.globals = gaussian(batch.theta).draw(from_inner(inner));
+    std::copy_n(&draws.weights[first], size, batch.weights.begin());
+  });
+  problem_.source.fit_residuals(chosen);
 }
 
 }  // namespace elbo

@@ -32,7 +32,7 @@ class Collapsed {
   // The work of one batch, in units of about a nanosecond.
   double batch_cost(const QuadratureEffort& effort) const;
 
-  // Gives each local effect's residual the moments that it has under these draws.
+  // Gives the local effects' residuals the shapes that they have under the first groups of draws.
   void fit_residuals(const Draws& draws, Index batches) const;
 
  private:

@@ -73,23 +73,16 @@ class GroupIntegrator {
     return effort;
   }
 
-  void add_powers(Index depth, const Chunk::Group& group, const Lanes& weight, double* powers) {
-    const Rule& rule = integral_.ladders[depth][group.rule];
-    const Index width = layout_.chain[depth].width;
+  // One shape serves every θ, so a θ counts by the variance that it gives the group.
+  void add_masses(Index depth, const Chunk::Group& group, const Lanes& weight, std::vector<std::vector<double>>& masses) {
     const Lanes whole = integrate(depth, group, group.rule);
-    for (Index k = 0; k < rule.size(); ++k) {
+    masses[group.effect].resize(integral_.ladders[depth][group.rule].size());
+    for (Index k = 0; k < count(masses[group.effect]); ++k) {
       const Lanes share = weight * exp(get(work_[depth].terms, k) - whole);
-      const double mass = sum(share);
-      for (Index c = 0; c < width; ++c) {
-        const double node = rule.nodes[k * width + c];
-        double* own = powers + 3 * (group.effect + c);
-        own[0] += mass * node;
-        own[1] += mass * node * node;
-        own[2] += mass * node * node * node;
-      }
+      masses[group.effect][k] += sum(share) / factor_.precision[group.effect];
       for (Index child = group.begin; depth > 0 && child < group.end; ++child) {
         move_to_node(depth, k);
-        add_powers(depth - 1, chunk_.groups[depth - 1][child], share, powers);
+        add_masses(depth - 1, chunk_.groups[depth - 1][child], share, masses);
       }
     }
   }

@@ -76,12 +76,15 @@ class Likelihood {
   virtual QuadratureEffort refine_rules(Chunk& chunk, const Layout& layout,
                                         const GroupIntegral& integral,
                                         const std::vector<double>& tolerances) const = 0;
-  // Adds E[e], E[e²] and E[e³] of each local effect to `powers`, summed over the draws.
-  virtual void add_residual_powers(const Chunk& chunk, const Layout& layout,
-                                   const GroupIntegral& integral,                                    double* powers) const = 0;
+  // Adds the posterior mass at each node of each group's rule, weighted over the draws, to the array
+  // of the group's first effect.
+  virtual void add_node_masses(const Chunk& chunk, const Layout& layout, const GroupIntegral& integral,
+                               const Batch& weights, std::vector<std::vector<double>>& masses) const = 0;
 };
 
 struct Kernels {
+  // See numeric/lane_algebra.h.
+  void (*absorb_rows)(double* triangle, double* block, Index length, Index width);
   // Writes the given rows of X to `x`, which is zeroed and rows × tail.
   void (*whiten)(const Design& design, const int* rows, Index size, double* x);
   // Sums the sites into W'ΛW and W'h, with W = [Z X]. The local rows stay in the chunk.

@@ -51,11 +51,11 @@ class LikelihoodOf final : public Likelihood {
     return total;
   }
 
-  void add_residual_powers(const Chunk& chunk, const Layout& layout, const GroupIntegral& integral,
-                           double* powers) const override {
+  void add_node_masses(const Chunk& chunk, const Layout& layout, const GroupIntegral& integral,
+                           const Batch& weights, std::vector<std::vector<double>>& masses) const override {
     GroupIntegrator<Family> integrator(chunk, layout, integral);
     for (const Chunk::Group& group : chunk.groups.back()) {
-      integrator.add_powers(count(chunk.groups) - 1, group, 1.0, powers);
+      integrator.add_masses(count(chunk.groups) - 1, group, Lanes::load(weights.data()), masses);
     }
   }
 

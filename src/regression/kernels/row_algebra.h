@@ -32,11 +32,7 @@ inline void whiten(const Design& design, const int* rows, Index size, double* x)
 class RowPath {
  public:
   RowPath(const Chunk& chunk, const Layout& layout)
-      : chunk_(chunk), layout_(layout), effects_(layout.chain_width) {
-    for (Index depth = 0; depth < count(layout.chain); ++depth) {
-      depths_.insert(depths_.end(), layout.chain[depth].width, depth);
-    }
-  }
+      : chunk_(chunk), layout_(layout), effects_(layout.chain_width) {}
 
   ELBO_INLINE void move_to(Index row) {
     row_ = row;
@@ -54,7 +50,7 @@ class RowPath {
 
   // Where the effect at `position` keeps its entry for the row's c-th crossed effect.
   ELBO_INLINE Index crossed_entry(Index position, Index c) const {
-    const Index at = (row_ * count(layout_.chain) + depths_[position]) * layout_.crossed_width + c;
+    const Index at = (row_ * count(layout_.chain) + layout_.depth_at[position]) * layout_.crossed_width + c;
     return chunk_.tree.crossed_start[effects_[position]] + chunk_.crossed_slot[at];
   }
 
@@ -62,7 +58,6 @@ class RowPath {
   const Chunk& chunk_;
   const Layout& layout_;
   std::vector<Index> effects_;
-  std::vector<Index> depths_;
   Index row_ = 0;
   Index end_ = 0;
   Index next_group_ = 0;

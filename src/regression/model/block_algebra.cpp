@@ -1,7 +1,5 @@
 #include "regression/model/block_algebra.h"
 
-#include <algorithm>
-
 namespace elbo {
 namespace {
 
@@ -65,30 +63,14 @@ std::vector<Matrix> second_moments_by_factor(const Matrix& chain, const Vector& 
   return result;
 }
 
-ResidualMoments central_moments(const Vector& powers) {
-  ResidualMoments moments;
-  for (Index at = 0; at < powers.size(); at += 3) {
-    const double mean = powers[at];
-    const double variance = powers[at + 1] - mean * mean;
-    moments.mean.push_back(mean);
-    moments.variance.push_back(std::max(variance, 1e-4));
-    moments.third.push_back(powers[at + 2] - mean * (3 * variance + mean * mean));
-  }
-  return moments;
-}
-
 EffectRows decouple(const EffectTree& tree, const EffectRows& sums, const EffectRows& joint,
                     const Theta& theta, const Layout& layout) {
   const Index width = layout.chain_width;
-  std::vector<Index> group_end;  // for each position
-  for (const Layout::Placement& link : layout.chain) {
-    group_end.insert(group_end.end(), link.width, link.first + link.width);
-  }
   EffectRows rows(tree, layout);
   const auto linear = [&](Index r) -> double& { return rows.tail[r * layout.tail + layout.coefficients]; };
   for (Index r = 0; r < tree.size(); ++r) {
     const Index at = tree.position[r];
-    for (Index a = 0; at + a < group_end[at]; ++a) {
+    for (Index a = 0; at + a < layout.link_at(at).end(); ++a) {
       const double entry = theta.site_scale * sums.chain[r * width + a] + theta.chain_precision[at * width + at + a];
       rows.chain[r * width + a] = entry;
       linear(r) += entry * mean_of(joint, r + a, layout);

@@ -20,9 +20,6 @@ Matrix second_moments(const EffectTree& tree, const EffectRows& moments, const L
 std::vector<Matrix> second_moments_by_factor(const Matrix& chain, const Vector& mean,
                                              const Matrix& covariance, const Layout& layout);
 
-// From E[e], E[e²] and E[e³] for each effect in turn.
-ResidualMoments central_moments(const Vector& powers);
-
 // Mean-field rows: each group keeps its own block of the posterior precision, and a linear term
 // that gives it its mean in `joint`.
 EffectRows decouple(const EffectTree& tree, const EffectRows& sums, const EffectRows& joint,

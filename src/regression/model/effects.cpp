@@ -19,7 +19,7 @@ void GlobalRows::add(const GlobalRows& other, double scale) {
 }
 
 void LocalEffects::append(const EffectTree& other_tree, const EffectRows& other_sums,
-                          const ResidualMoments& other_residuals, Index first, Index last,
+                          const ResidualShapes& other_residuals, Index first, Index last,
                           const Layout& layout) {
   const auto shift = static_cast<int>(tree.size() - first);
   const int first_entry = other_tree.crossed_start[first];
@@ -35,9 +35,11 @@ void LocalEffects::append(const EffectTree& other_tree, const EffectRows& other_
   append_rows(sums.chain, other_sums.chain, first, last, layout.chain_width);
   append_rows(sums.tail, other_sums.tail, first, last, layout.tail);
   append_rows(sums.crossed, other_sums.crossed, first_entry, last_entry);
+  if (other_residuals.mean.empty()) return;
   append_rows(residuals.mean, other_residuals.mean, first, last);
-  append_rows(residuals.variance, other_residuals.variance, first, last);
-  append_rows(residuals.third, other_residuals.third, first, last);
+  append_rows(residuals.whitening, other_residuals.whitening, first, last, layout.chain_width);
+  append_rows(residuals.rotation, other_residuals.rotation, first, last, layout.chain_width);
+  append_rows(residuals.skewness, other_residuals.skewness, first, last);
 }
 
 }  // namespace elbo

@@ -58,23 +58,24 @@ struct LocalFactor {
   double square = 0;              // ½ Σ precision × centre²
 };
 
-// The mean, variance and third central moment of each e, where it is not standard normal.
-struct ResidualMoments {
+// As residuals.h describes. It is empty where the residuals are standard normal.
+struct ResidualShapes {
   std::vector<double> mean;
-  std::vector<double> variance;
-  std::vector<double> third;
+  std::vector<double> whitening;  // for each effect, chain_width places: from itself to its group's end
+  std::vector<double> rotation;   // likewise, from its group's start
+  std::vector<double> skewness;
 };
 
 // All that is needed to draw the local effects given θ and the globals.
 struct LocalEffects {
   EffectTree tree;
   EffectRows sums;  // Z'ΛW and Z'h, for unit dispersion
-  ResidualMoments residuals;
+  ResidualShapes residuals;
   bool decoupled = false;  // if so, `sums` is the whole precision and θ plays no part
 
   // Adds the effects first, ..., last - 1 of `other`, which must be whole top groups.
   void append(const EffectTree& other_tree, const EffectRows& other_sums,
-              const ResidualMoments& other_residuals, Index first, Index last,
+              const ResidualShapes& other_residuals, Index first, Index last,
               const Layout& layout);
 };
 

@@ -31,6 +31,7 @@ Layout::Layout(std::vector<FactorSize> factor_sizes, const std::vector<Index>& c
       coefficients(coefficient_count),
       tail(padded(coefficient_count + 1)) {
   for (const Index f : chained) {
+    depth_at.insert(depth_at.end(), sizes[f].width(), count(chain));
     chain.push_back({f, sizes[f].width(), chain_width});
     chain_width += sizes[f].width();
   }

@@ -24,11 +24,14 @@ struct Layout {
     Index factor;
     Index width;
     Index first;  // its first position in the chain, or its first global
+
+    Index end() const { return first + width; }
   };
 
   Layout(std::vector<FactorSize> sizes, const std::vector<Index>& chained, Index coefficients);
 
   Index globals() const { return crossed_effects + coefficients; }
+  const Placement& link_at(Index position) const { return chain[depth_at[position]]; }
   // Effects are numbered by factor, then level, then column.
   Index effect(Index factor, Index level) const {
     return first_effect[factor] + level * sizes[factor].width();
@@ -38,6 +41,7 @@ struct Layout {
   std::vector<Index> first_effect;  // for each factor, and then the total
   std::vector<Placement> chain;     // finest first
   std::vector<Placement> crossed;
+  std::vector<Index> depth_at;  // for each position, its place in `chain`
   Index chain_width = 0;    // local effects that one row touches
   Index crossed_width = 0;  // crossed effects that one row touches
   Index crossed_effects = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "numeric/random.h"
 
@@ -10,8 +11,7 @@ namespace {
 
 constexpr Index kEffectsPerTask = 64;
 
-// A skew-normal variable with mean zero and variance one. Its most skewed form is half a bell, which
-// is just what an effect looks like when all of its rows are zero.
+// A skew-normal variable with mean zero and variance one: a normal plus a folded normal.
 class SkewNormal {
  public:
   explicit SkewNormal(double skewness) {
@@ -60,18 +60,28 @@ void run(const Task& task, const LocalModel& model, const std::vector<Theta>& th
          std::uint64_t seed, Eigen::Ref<Matrix> draws) {
   const Layout& layout = model.layout;
   const EffectTree& tree = task.part.tree;
+  const ResidualShapes& residuals = task.part.residuals;
+  const bool shaped = !residuals.mean.empty();
   std::vector<RandomStream> streams;
   std::vector<SkewNormal> shapes;
   for (Index r = 0; r < tree.size(); ++r) {
     streams.emplace_back(seed, tree.id[r]);
-    shapes.emplace_back(skewness(task.part.residuals, r));
+    shapes.emplace_back(shaped ? residuals.skewness[r] : 0);
   }
+  std::vector<double> sources(tree.size());
   std::vector<double> values(tree.size());
+  const auto residual = [&](Index r) {
+    if (!shaped) return sources[r];
+    const Layout::Placement& link = layout.link_at(tree.position[r]);
+    const double* rotation = &residuals.rotation[r * layout.chain_width];
+    return std::inner_product(rotation, rotation + link.width, &sources[r + link.first - tree.position[r]], 0.0);
+  };
   for (Index s = 0; s < globals.cols(); ++s) {
     const LocalFactor factor = model.factor(task.part, thetas[s]);
     const double* beta = globals.data() + s * globals.rows() + layout.crossed_effects;
+    for (Index r = 0; r < tree.size(); ++r) sources[r] = shapes[r].draw(streams[r]);
     for (Index r = tree.size() - 1; r >= 0; --r) {
-      double value = factor.centre[r] + shapes[r].draw(streams[r]) / std::sqrt(factor.precision[r]);
+      double value = factor.centre[r] + residual(r) / std::sqrt(factor.precision[r]);
       for (Index j = 0; j < layout.coefficients; ++j) value -= factor.slopes.tail[r * layout.tail + j] * beta[j];
       for (Index a = 1, t = tree.parent[r]; t >= 0; ++a, t = tree.parent[t]) {
         value -= factor.slopes.chain[r * layout.chain_width + a] * values[t];

@@ -5,6 +5,7 @@
 #include "regression/kernels/kernels.h"
 #include "regression/model/block_algebra.h"
 #include "regression/model/hyperparameters.h"
+#include "regression/model/residuals.h"
 
 namespace elbo {
 
@@ -17,14 +18,11 @@ struct LocalModel {
 
   Theta at(const Vector& point) const { return effects.decoupled ? no_prior(layout) : hyper.at(point); }
 
-  // The factor of `part`, which is all of `effects` or some of it, with each residual's mean and
-  // variance folded in.
+  // The factor of `part`, which is all of `effects` or some of it, with the residuals' means and
+  // covariances folded in.
   LocalFactor factor(const LocalEffects& part, const Theta& theta) const {
     LocalFactor result = kernels.eliminate(part.tree, part.sums, layout, theta, nullptr);
-    for (Index r = 0; r < part.tree.size(); ++r) {
-      result.centre[r] += part.residuals.mean[r] / std::sqrt(result.precision[r]);
-      result.precision[r] /= part.residuals.variance[r];
-    }
+    fold_residuals(part, layout, result);
     return result;
   }
 
@@ -40,9 +38,5 @@ struct LocalModel {
     return result;
   }
 };
-
-inline double skewness(const ResidualMoments& residuals, Index r) {
-  return residuals.third[r] / std::pow(residuals.variance[r], 1.5);
-}
 
 }  // namespace elbo

@@ -40,7 +40,7 @@ class Substitution {
       local_.erase(lowest);
       const double sd = weight / std::sqrt(factor_.precision[r]);
       moments_.variance[row] += sd * sd;
-      moments_.third[row] += sd * sd * sd * skewness(model_.effects.residuals, r);
+      add_sources(r, sd);
       for (Index j = 0; j < layout.coefficients; ++j) x[j] -= weight * factor_.slopes.tail[r * layout.tail + j];
       for (int a = 1, t = tree.parent[r]; t >= 0; ++a, t = tree.parent[t]) {
         add_entry(local_, t, -weight * factor_.slopes.chain[r * layout.chain_width + a]);
@@ -49,6 +49,7 @@ class Substitution {
         crossed_.emplace_back(tree.crossed_column[c], -weight * factor_.slopes.crossed[c]);
       }
     }
+    for (const auto& [r, sd] : sources_) moments_.third[row] += sd * sd * sd * model_.effects.residuals.skewness[r];
     const Eigen::Map<const Vector> beta_weights(x, layout.coefficients);
     for (const auto& [a, weight] : crossed_) {
       double total = 2 * covariance_.col(a).tail(layout.coefficients).dot(beta_weights);
@@ -58,7 +59,19 @@ class Substitution {
   }
 
  private:
+  // Shares the sd that an effect's residual gives to η among its group's independent sources.
+  void add_sources(int r, double sd) {
+    const LocalEffects& effects = model_.effects;
+    if (effects.residuals.mean.empty()) return;
+    const Layout::Placement& link = model_.layout.link_at(effects.tree.position[r]);
+    for (Index b = 0; b < link.width; ++b) {
+      add_entry(sources_, static_cast<int>(r + link.first - effects.tree.position[r] + b),
+                sd * effects.residuals.rotation[r * model_.layout.chain_width + b]);
+    }
+  }
+
   void gather(Index row) {
+    sources_.clear();
     crossed_.clear();
     for (Index f = 0; f < count(design_.factors); ++f) {
       const Factor& factor = design_.factors[f];
@@ -78,6 +91,7 @@ class Substitution {
   PredictorMoments& moments_;
   Entries local_;
   Entries crossed_;
+  Entries sources_;
 };
 
 }  // namespace

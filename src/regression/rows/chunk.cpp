@@ -141,8 +141,6 @@ Chunk make_chunk(const Design& design, const Response& response, const Layout& l
     TreeBuilder(design, layout, rows, chunk)
         .add_groups(count(layout.chain) - 1, 0, static_cast<int>(rows.size()));
   }
-  const std::vector<double> zeros(chunk.tree.size(), 0.0);
-  chunk.residuals = {zeros, std::vector<double>(zeros.size(), 1.0), zeros};
 
   // With next to no spread about the first guess, the first sites are Newton's.
   chunk.sites = {std::vector<double>(rows.size(), 0.0), std::vector<double>(rows.size(), 0.0)};

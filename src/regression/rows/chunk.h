@@ -33,7 +33,7 @@ struct Chunk {
   std::vector<std::vector<Group>> groups;  // by level of the chain, finest first
   EffectTree tree;
   EffectRows sums;
-  ResidualMoments residuals;
+  ResidualShapes residuals;
 
   Sites sites;
   Sites proposed_sites;

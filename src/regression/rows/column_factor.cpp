@@ -2,34 +2,35 @@
 
 #include <algorithm>
 
-#include "numeric/dense.h"
-
 namespace elbo {
 
 // Each slice of rows is folded into its own triangle, a block at a time, and the triangles into one.
 Matrix column_factor(const std::vector<const double*>& columns, const std::vector<double>& centre,
-                     const double* weights, Index rows, Workers& workers) {
+                     const double* weights, Index rows, const Kernels& kernels, Workers& workers) {
+  using Values = Eigen::Map<const Eigen::ArrayXd>;
+  constexpr Index kBlock = 128;
   const Index width = 1 + count(columns);
-  const Index block = std::max<Index>(256, 8 * width);
-  const Index slice = 16 * block;
-  const Index slices = (rows + slice - 1) / slice;
-  Matrix triangles = Matrix::Zero(slices * width, width);
-  workers.for_each(slices, [&](Index s) {
-    auto triangle = triangles.middleRows(s * width, width);
+  const Index slice = std::max<Index>(8192, 16 * width);
+  std::vector<RowMatrix> triangles((rows + slice - 1) / slice, RowMatrix::Zero(width, width));
+  workers.for_each(count(triangles), [&](Index s) {
     const Index end = std::min(rows, (s + 1) * slice);
-    for (Index first = s * slice; first < end; first += block) {
-      const Index size = std::min(block, end - first);
-      const Eigen::ArrayXd root = Eigen::Map<const Eigen::ArrayXd>(weights + first, size).sqrt();
-      Matrix stacked(width + size, width);
-      stacked.topRows(width) = triangle;
-      stacked.col(0).tail(size) = root;
+    Eigen::ArrayXXd block(kBlock, width);
+    for (Index first = s * slice; first < end; first += kBlock) {
+      const Index size = std::min(kBlock, end - first);
+      block.bottomRows(kBlock - size).setZero();
+      block.col(0).head(size) = Values(weights + first, size).sqrt();
       for (Index j = 1; j < width; ++j) {
-        stacked.col(j).tail(size) = root * (Eigen::Map<const Eigen::ArrayXd>(columns[j - 1] + first, size) - centre[j - 1]);
+        block.col(j).head(size) = block.col(0).head(size) * (Values(columns[j - 1] + first, size) - centre[j - 1]);
       }
-      triangle = qr_triangle(std::move(stacked));
+      kernels.absorb_rows(triangles[s].data(), block.data(), kBlock, width);
     }
   });
-  return qr_triangle(std::move(triangles));
+  for (Index s = 1; s < count(triangles); ++s) {
+    Matrix block = Matrix::Zero(padded(width), width);
+    block.topRows(width) = triangles[s];
+    kernels.absorb_rows(triangles[0].data(), block.data(), block.rows(), width);
+  }
+  return triangles[0];
 }
 
 }  // namespace elbo

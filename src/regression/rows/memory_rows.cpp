@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "regression/model/block_algebra.h"
+#include "regression/model/residuals.h"
 
 namespace elbo {
 namespace {
@@ -140,17 +141,28 @@ class MemoryRows final : public RowSource {
     return sum([&](Index c) { return likelihood_->refine_rules(chunks_[c], layout_, integral, tolerances); });
   }
 
-  void fit_residuals(const std::vector<Theta>& thetas, const std::vector<BatchMatrix>& globals) override {
+  void fit_residuals(const std::vector<WeightedBatch>& batches) override {
     if (layout_.chain.empty()) return;
     workers_.for_each(count(chunks_), [&](Index c) {
       Chunk& chunk = chunks_[c];
-      std::vector<Vector> parts(thetas.size(), Vector::Zero(3 * chunk.tree.size()));
-      workers_.for_each(count(thetas), [&](Index b) {
-        likelihood_->add_residual_powers(chunk, layout_, {thetas[b], globals[b].data(), ladders_},
-                                         parts[b].data());
+      const Index effects = chunk.tree.size();
+      const Index slices = std::min<Index>(count(batches), 4);
+      std::vector<std::vector<std::vector<double>>> masses(slices, std::vector<std::vector<double>>(effects));
+      workers_.for_each(slices, [&](Index slice) {
+        for (Index b = slice; b < count(batches); b += slices) {
+          likelihood_->add_node_masses(chunk, layout_, {batches[b].theta, batches[b].globals.data(), ladders_}, batches[b].weights, masses[slice]);
+        }
       });
-      for (Index b = 1; b < count(parts); ++b) parts[0] += parts[b];
-      chunk.residuals = central_moments(parts[0] / static_cast<double>(count(parts) * kLanes));
+      const std::vector<double> vector(effects);
+      const std::vector<double> matrix(effects * layout_.chain_width);
+      chunk.residuals = {vector, matrix, matrix, vector};
+      for (Index depth = 0; depth < count(chunk.groups); ++depth) {
+        for (const Chunk::Group& group : chunk.groups[depth]) {
+          Vector total = as_vector(masses[0][group.effect]);
+          for (Index slice = 1; slice < slices; ++slice) total += as_vector(masses[slice][group.effect]);
+          fit_residual_shape(ladders_[depth][group.rule], total.data(), group.effect, layout_, chunk.residuals);
+        }
+      }
     });
   }
 

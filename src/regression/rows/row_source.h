@@ -32,6 +32,12 @@ struct LocalSummary {
   }
 };
 
+struct WeightedBatch {
+  Theta theta;
+  BatchMatrix globals;
+  Batch weights{};
+};
+
 enum class Coupling {
   kFull,
   kNone,  // mean field: the same means, but no dependence between groups or on the globals
@@ -66,7 +72,7 @@ class RowSource {
   // See `Likelihood` for these three.
   virtual Batch integrate(const Theta& theta, const BatchMatrix& globals) const = 0;
   virtual QuadratureEffort refine_rules(const Theta& theta, const BatchMatrix& globals) = 0;
-  virtual void fit_residuals(const std::vector<Theta>& thetas, const std::vector<BatchMatrix>& globals) = 0;
+  virtual void fit_residuals(const std::vector<WeightedBatch>& batches) = 0;
 
   // The row of X with the largest x' covariance x.
   virtual Vector widest_row(const Matrix& covariance) const = 0;
