@@ -1,6 +1,7 @@
 // y is one of the categories 1, 2, ..., with P(y <= k) = F(threshold k - η), counted `weight` times.
 #pragma once
 
+#include <type_traits>
 #include <vector>
 
 #include "distributions/links.h"
@@ -39,15 +40,20 @@ class Cumulative {
   ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {
     const LogTails a = Link::log_tails(row.floor - eta);
     const LogTails b = Link::log_tails(row.ceiling - eta);
+    if constexpr (kFactorises) return row.weight * (b.lower + a.upper);
     const Mask high = eta < row.floor;
     const Lanes larger = select(high, a.upper, b.lower);
     const Lanes smaller = select(high, b.upper, a.lower);
     return row.weight * (larger + log1m_exp(smaller - larger));
   }
 
-  ELBO_INLINE Lanes log_normaliser(const Row& /*row*/) const { return 0.0; }
+  ELBO_INLINE Lanes log_normaliser(const Row& row) const {
+    return kFactorises ? row.weight * log1m_exp(row.floor - row.ceiling) : 0.0;
+  }
 
  private:
+  // For the logit, F(b) - F(a) = F(b) (1 - F(a)) (1 - exp(a - b)), and η is not in the last factor.
+  static constexpr bool kFactorises = std::is_same_v<Link, Logit>;
   // Stands in for the infinite outer bounds, and keeps their arithmetic finite.
   static constexpr double kFar = 1e6;
 

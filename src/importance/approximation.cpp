@@ -25,7 +25,8 @@ struct Goal {
   double batches;  // for each outer variable, up to three
   double work;
 };
-constexpr Goal kPrecise{6000, 600, 3e8};
+constexpr Goal kPrecise{6000, 600, 1e8};
+constexpr Goal kGood{3000, 250, 1e9};
 constexpr Goal kAdequate{800, 100, 3e10};
 constexpr Goal kLeast{400, 50, 0};
 
@@ -48,14 +49,23 @@ class Approximator {
     // Two free-form axes can make a curved ridge, whose far end only a defended sample would find.
     const auto free_form = std::count_if(proposal().shapes.begin(), proposal().shapes.end(),
                                          [](const Axis& axis) { return axis.is_free_form(); });
-    const double affordable = free_form > 1 ? kAdequate.work / 4 : kPrecise.work;
-    if (batch_cost_ * kDraws / kLanes < affordable || !try_without_weights()) weigh();
+    const double affordable = free_form > 1 ? kAdequate.work / 4 : kPrecise.work * (free_form == 1 ? 2 : 0.2);
+    const double cost = batch_cost_ * kDraws / kLanes;
+    if (cost >= affordable && try_without_weights()) return std::move(result_);
+    if (has_unfitted() && cost > kAdequate.work / 4) {
+      give_up_on_weights();
+    } else {
+      weigh();
+    }
     return std::move(result_);
   }
 
  private:
   Proposal& proposal() { return result_.proposal; }
   Sample& sample() { return result_.sample; }
+
+  // Many standard normal variables spread the weights even if every marginal is right.
+  bool has_unfitted() { return proposal().fitted() < proposal().size(); }
 
   void redraw(Index batches, bool defended) {
     sample() = Sample(defended);
@@ -66,7 +76,7 @@ class Approximator {
   bool try_without_weights() {
     if (sample().batches() == 0) sample() = pilot(proposal(), target_, workers_);
     // The matched moments are off by about spread / sqrt(batches), so a sizeable spread earns more.
-    if (sample().batches() < 32 && sample().weight_spread() > 0.1 && 32 * batch_cost_ < kPrecise.work) {
+    if (sample().batches() < 32 && sample().weight_spread() > 0.1 && 32 * batch_cost_ < kGood.work / 2) {
       sample().extend(32, proposal(), target_, workers_);
     }
     for (double last = INFINITY;;) {
@@ -84,12 +94,11 @@ class Approximator {
   }
 
   void weigh() {
-    // The outer variables need more batches when no inner ones share the work.
     Index batches = proposal().outer > 4 ? 128 : 64;
     double last = 0;
     for (int round = 0; round < 5; ++round) {
       redraw(batches, true);
-      if (proposal().fitted() < proposal().size() && !(sample().log_spread() < kHopelessSpread)) {
+      if (has_unfitted() && !(sample().log_spread() < kHopelessSpread)) {
         give_up_on_weights();
         return;
       }
@@ -105,10 +114,10 @@ class Approximator {
     }
     // Beyond this many batches, the draws would take too much memory.
     const Index most = std::min<Index>(16384, (Index{1} << 21) / (proposal().size() + 1));
-    for (const Goal& goal : {kPrecise, kAdequate}) {
+    for (const Goal& goal : {kPrecise, kGood, kAdequate}) {
       while (!meets(sample(), proposal(), goal)) {
         batches = sample().batches();
-        batches += batches < 256 ? batches : 256 * std::max<Index>(1, batches / 512);
+        batches += batches < 256 ? batches : 128 * (batches / 256);
         if (batches > most || (batches > 256 && static_cast<double>(batches) * batch_cost_ > goal.work)) break;
         sample().extend(batches, proposal(), target_, workers_);
       }
@@ -122,7 +131,7 @@ class Approximator {
 
   // For log weights that are normal, the evidence exceeds the bound by half their variance.
   void give_up_on_weights() {
-    redraw(32, false);
+    redraw(16, false);
     result_.trace.push_back(sample().bound(1));
     finish(Kind::kUnchecked, sample().bound(1) + std::pow(sample().log_spread(), 2) / 2);
   }

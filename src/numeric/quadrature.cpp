@@ -69,7 +69,7 @@ std::vector<Rule> rule_ladder(Index dimension) {
     }
     return ladder;
   }
-  for (const Index nodes : {3, 4, 6, 8, 11, 15, 21, 30, 44, 64}) {
+  for (const Index nodes : {3, 4, 5, 6, 8, 11, 15, 21, 30, 44, 64}) {
     const auto size = static_cast<Index>(std::lround(std::pow(nodes, dimension)));
     if (size <= kMostNodes) ladder.push_back(product_rule(gauss_hermite(nodes), dimension, size));
   }

@@ -96,7 +96,7 @@ QuadratureEffort Collapsed::refine_rules(const Proposal& proposal) const {
 
 double Collapsed::batch_cost(const QuadratureEffort& effort) const {
   const auto rows = static_cast<double>(problem_.source.rows());
-  return condition_cost(problem_) + problem_.source.elimination_cost() + 5 * effort.evaluations +
+  return condition_cost(problem_) + problem_.source.elimination_cost() + 8 * effort.evaluations +
          rows * (3 + static_cast<double>(problem_.layout.coefficients) / 4);
 }
 

@@ -19,8 +19,6 @@ using Kind = Approximation::Kind;
 constexpr double kNarrow = 0.1;
 // More crossed effects than this keep the Gaussian that the sites give them.
 constexpr Index kMostFittedCrossed = 100;
-// The work to spend on the shapes of the local effects, in the units of `batch_cost()`.
-constexpr double kResidualWork = 3e7;
 // An estimated error of this many posterior sds is grounds for a warning.
 constexpr double kTolerableError = 0.25;
 
@@ -166,7 +164,7 @@ class StructuredFit {
         return size_ == 0 ? centre_.global : condition(problem_, problem_.hyper.at(draws.outer.col(group)));
       });
     }
-    collapsed.fit_residuals(linear ? fitted.draws(0, groups()) : draws, std::clamp(static_cast<Index>(kResidualWork / cost), Index{2}, Index{128}));
+    collapsed.fit_residuals(linear ? fitted.draws(0, groups()) : draws, linear ? 2 : std::clamp<Index>(fitted.sample.batches() / 16, 16, 64));
     record(fitted, draws, 0);
 
     // An error of ε nats that grows with the scales shifts them by about ε times their variance.

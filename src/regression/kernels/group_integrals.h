@@ -28,9 +28,10 @@ class GroupIntegrator {
       const Index nodes = integral.ladders[depth].back().size();
       const Index width = layout.chain[depth].width;
       work_.push_back({std::vector<double>(width * kLanes), std::vector<double>(width * kLanes),
-                       std::vector<double>(width), std::vector<double>(nodes * width),
+                       std::vector<double>(nodes * width),
                        std::vector<double>(nodes * kLanes)});
     }
+    for (const double precision : factor_.precision) scales_.push_back(1 / std::sqrt(precision));
     set_bases();
   }
 
@@ -56,7 +57,7 @@ class GroupIntegrator {
     for (Index child = group.begin; depth > 0 && child < group.end; ++child) {
       set_means(depth, group);
       for (Index c = 0; c < layout_.chain[depth].width; ++c) {
-        set_value(depth, c, work_[depth].scales[c] * Lanes::load(kSpread.data()));
+        set_value(depth, c, scales_[group.effect + c] * Lanes::load(kSpread.data()));
       }
       effort += refine(depth - 1, child, groups, tolerances);
     }
@@ -92,7 +93,6 @@ class GroupIntegrator {
   struct Work {
     std::vector<double> means;   // width × lanes
     std::vector<double> pulls;   // prior precision × means
-    std::vector<double> scales;  // each effect's conditional sd
     std::vector<double> steps;   // nodes × width
     std::vector<double> terms;   // nodes × lanes: the logs of the rule's summands
   };
@@ -155,8 +155,7 @@ class GroupIntegrator {
       for (Index b = at + 1; b < layout_.chain_width; ++b) mean -= slopes[b - at] * get(values_, b);
       mean.store(&work_[depth].means[c * kLanes]);
       mean.store(&values_[at * kLanes]);
-      work_[depth].scales[c] = 1 / std::sqrt(factor_.precision[group.effect + c]);
-    }
+          }
   }
 
   // Places the nodes, and starts each term with its weight and -u' precision u / 2.
@@ -172,7 +171,7 @@ class GroupIntegrator {
       at_means -= 0.5 * pull * get(work.means, c);
     }
     if (width == 1) {
-      const double scale = work.scales[0];
+      const double scale = scales_[group.effect];
       const double half_precision = prior(first, first) / 2;
       const Lanes pull = get(work.pulls, 0);
       for (Index k = 0; k < rule.size(); ++k) {
@@ -187,7 +186,7 @@ class GroupIntegrator {
       Lanes term = at_means;
       for (Index c = width - 1; c >= 0; --c) {
         const double* slopes = slopes_of(group.effect + c);
-        double step = work.scales[c] * rule.nodes[k * width + c];
+        double step = scales_[group.effect + c] * rule.nodes[k * width + c];
         double with_later = 0;
         for (Index b = c + 1; b < width; ++b) {
           step -= slopes[b - c] * steps[b];
@@ -252,6 +251,7 @@ class GroupIntegrator {
   const GroupIntegral& integral_;
   Family family_;
   LocalFactor factor_;
+  std::vector<double> scales_;  // each effect's conditional sd
   std::vector<double> row_base_;     // rows × lanes
   std::vector<double> effect_base_;  // effects × lanes
   std::vector<double> values_;       // chain positions × lanes: the effects on the current path
