@@ -87,11 +87,13 @@ judge_against <- function(fit, reference) {
   problem <- fit$diagnostics$problem %||% reference$diagnostics$problem
   if (is.null(problem) && any(error > 1)) {
     worst <- which.max(error)
+    fault <- if (shift[worst] / 0.25 == error[worst]) {
+      sprintf("is %.1f sd from where it should be", shift[worst])
+    } else {
+      sprintf("has %.0f%% of its true spread", 100 * ratio[worst])
+    }
     problem <- c(
-      sprintf(
-        "This approximation is poor: `%s` is off by %.1f sd, and has %.0f%% of its true spread.",
-        rownames(own)[worst], shift[worst], 100 * ratio[worst]
-      ),
+      sprintf("This approximation is poor: `%s` %s.", rownames(own)[worst], fault),
       "Refit with the default `approx` and `control`."
     )
   }

@@ -58,15 +58,37 @@ predictor_moments <- function(fit, rows) {
   stored <- fit$posterior
   basis <- fit$basis
   if (isFALSE(rows$shifted)) basis$basis[1, ] <- basis$basis[1, ] - basis$to_original[1, ]
-  moments <- core_predictor_moments(
-    fit$structure, stored$local, core_design(basis, rows$blocks, rows$size, rows$factors),
-    stored$theta, stored$globals, stored$weights, engine_settings(fit$control)
-  )
+  design <- core_design(basis, rows$blocks, rows$size, rows$factors)
+  engine <- engine_settings(fit$control)
   scale <- fit$response$scale
-  list(
-    mean = predictor_mean(fit, rows), variance = scale^2 * moments$variance, third = scale^3 * moments$third,
-    global_variance = moments$global_variance
-  )
+  total <- list(mean = predictor_mean(fit, rows), variance = 0, third = 0, global_variance = 0)
+  middle <- (total$mean - rows$offset - if (isFALSE(rows$shifted)) 0 else fit$response$centre) / scale
+  for (cell in theta_cells(stored)) {
+    share <- sum(stored$weights[cell])
+    within <- core_predictor_moments(
+      fit$structure, stored$local, design, stored$theta[, cell, drop = FALSE],
+      stored$globals[, cell, drop = FALSE], stored$weights[cell] / share, engine
+    )
+    apart <- within$mean - middle
+    total$variance <- total$variance + share * scale^2 * (within$variance + apart * apart)
+    total$third <- total$third + share * scale^3 * (within$third + apart * (3 * within$variance + apart * apart))
+    total$global_variance <- total$global_variance + share * within$global_variance
+  }
+  total
+}
+
+# Up to 16 sets of draws that each count as having one θ. Each split halves a set along its widest
+# coordinate, until all are narrow.
+theta_cells <- function(stored, cell = seq_along(stored$weights), splits = 4) {
+  theta <- stored$theta[, cell, drop = FALSE]
+  weights <- stored$weights[cell] / sum(stored$weights[cell])
+  centred <- theta - drop(theta %*% weights)
+  variances <- centred^2 %*% weights
+  if (splits == 0 || !length(stored$local$id) || stored$local$decoupled || !any(variances > 0.01)) {
+    return(list(cell))
+  }
+  high <- centred[which.max(variances), ] > 0
+  c(theta_cells(stored, cell[high], splits - 1), theta_cells(stored, cell[!high], splits - 1))
 }
 
 # A function from standard normal scores to values with these moments: Wilson and Hilferty's cube,

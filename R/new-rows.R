@@ -68,7 +68,7 @@ kept_labels <- function(fit, re_form) {
   if (is.null(re_form)) {
     return(all)
   }
-  if (identical(is.na(unclass(re_form))[!is.call(re_form)], TRUE)) {
+  if (rlang::is_na(re_form)) {
     return(character())
   }
   check_argument(inherits(re_form, "formula"), re_form, "NULL, NA or a formula of group terms", "re.form")

@@ -66,7 +66,7 @@ plot_intervals <- function(draws, level) {
     ggplot2::geom_linerange(ggplot2::aes(xmin = .data$lower, xmax = .data$upper), colour = ink) +
     ggplot2::geom_linerange(ggplot2::aes(xmin = .data$low, xmax = .data$high), colour = ink, linewidth = 1.6) +
     ggplot2::geom_point(shape = 21, size = 2.4, colour = ink, fill = "white") +
-    ggplot2::facet_wrap(ggplot2::vars(.data$kind), ncol = if (length(unique(kind)) > 3) 2 else 1, scales = "free") +
+    ggplot2::facet_wrap(ggplot2::vars(.data$kind), ncol = if (max(table(kind)) > 8) 2 else 1, scales = "free") +
     ggplot2::labs(x = sprintf("Posterior median, with 50%% and %g%% intervals", 100 * level), y = NULL) +
     plot_theme()
 }

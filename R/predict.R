@@ -32,9 +32,9 @@
 #' predict(fit, new, allow.new.levels = TRUE, interval = "prediction")
 #' @export
 predict.elbo_glm <- function(object, newdata = NULL, type = c("link", "response"),
-                             re.form = NULL, allow.new.levels = FALSE, # nolint: object_name_linter.
+                             re.form = NULL, allow.new.levels = FALSE,
                              interval = c("none", "credible", "prediction"), level = 0.95,
-                             se.fit = FALSE, ...) { # nolint: object_name_linter.
+                             se.fit = FALSE, ...) {
   check_no_dots(...)
   interval <- check_choice(interval, c("none", "credible", "prediction"))
   request <- list(

@@ -169,7 +169,7 @@ formula.elbo_glm <- function(x, ...) x$formula
 model.frame.elbo_glm <- function(formula, ...) formula$frame
 
 #' @export
-describe.elbo_glm <- function(fit) { # nolint: object_name_linter.
+describe.elbo_glm <- function(fit) {
   count <- function(n) format(n, big.mark = ",", trim = TRUE)
   dropped <- length(fit$na.action)
   groups <- vapply(fit$groupings, function(grouping) sprintf("%s (%s)", grouping$name, count(length(grouping$levels))), "")

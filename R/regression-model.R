@@ -101,7 +101,7 @@ core_structure <- function(family, rows, groupings, design) {
   effects <- sum(effect_counts(crossed))
   if (effects + structure$coefficients > most_globals) {
     refuse(c(
-      "The crossed factor{?s} {.var {grouping_names(crossed)}} {?has/have} {effects} effects, which is too many.",
+      "There are too many crossed effects: {effects} for {.var {grouping_names(crossed)}}.",
       i = "Beyond the largest factor and those it nests in, the limit is {most_globals} effects and coefficients."
     ), "too_large")
   }

@@ -36,7 +36,7 @@ scale_draws <- function(grouping, flat) {
 }
 
 #' @export
-parameter_draws.elbo_glm <- function(fit, sample) { # nolint: object_name_linter.
+parameter_draws.elbo_glm <- function(fit, sample) {
   natural <- core_natural_parameters(fit$structure, sample$theta)
   coefficients <- coefficient_draws(fit, sample$globals)
   colnames(coefficients) <- sprintf("b_%s", draw_label(colnames(coefficients)))
@@ -56,14 +56,14 @@ parameter_draws.elbo_glm <- function(fit, sample) { # nolint: object_name_linter
 
 # Ordered by grouping, then column, then level.
 #' @export
-local_names.elbo_glm <- function(fit) { # nolint: object_name_linter.
+local_names.elbo_glm <- function(fit) {
   unlist(lapply(fit$groupings, function(grouping) {
     sprintf("r_%s[%s,%s]", grouping$name, grouping$levels, rep(draw_label(grouping$columns), each = length(grouping$levels)))
   }))
 }
 
 #' @export
-local_draws.elbo_glm <- function(fit, sample, which) { # nolint: object_name_linter.
+local_draws.elbo_glm <- function(fit, sample, which) {
   first <- cumsum(c(0, effect_counts(fit$groupings)))
   owner <- findInterval(which - 1, first)
   draws <- matrix(0, ncol(sample$theta), length(which))

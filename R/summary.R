@@ -64,8 +64,8 @@ print.summary.elbo_fit <- function(x, digits = 2, ...) {
   }
   diagnostics <- x$diagnostics
   cat(sprintf("\nELBO %.2f, log evidence %.2f.\n", diagnostics$elbo, diagnostics$log_evidence))
-  verdict <- if (diagnostics$reliable) "The fit converged and passed its checks." else c("NOT RELIABLE.", diagnostics$problem)
-  cat(strwrap(paste(verdict, collapse = " ")), sep = "\n")
+  verdict <- if (diagnostics$reliable) "The fit converged and passed its checks." else c("NOT RELIABLE", diagnostics$problem)
+  writeLines(strwrap(verdict))
   invisible(x)
 }
 

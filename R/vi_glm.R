@@ -75,7 +75,7 @@
 #' vi_glm(cbind(ncases, ncontrols) ~ I(tobgp > "0-9g/day") + (1 | agegp), esoph, binomial())
 #' @export
 vi_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, offset = NULL, subset = NULL,
-                   na.action = getOption("na.action"), contrasts = NULL, # nolint: object_name_linter.
+                   na.action = getOption("na.action"), contrasts = NULL,
                    approx = "auto", divergence = "auto", control = vi_control()) {
   call <- match.call()
   formula <- as_two_sided_formula(formula, parent.frame())

@@ -66,8 +66,8 @@ Rcpp::List core_predictor_moments(const Rcpp::List& structure, const Rcpp::List&
   const Vector centre = matrix_view(theta) * as_vector(weights);
   const Matrix covariance = weighted_covariance(matrix_view(globals), as_vector(weights));
   const PredictorMoments moments = predictor_moments({model.layout, model.hyper, effects, model.kernels, workers},
-                                                     as_design(design), centre, covariance);
-  return Rcpp::List::create(Named("variance") = r_vector(moments.variance),
+                                                     as_design(design), centre, matrix_view(globals) * as_vector(weights), covariance);
+  return Rcpp::List::create(Named("mean") = r_vector(moments.mean), Named("variance") = r_vector(moments.variance),
                             Named("global_variance") = r_vector(moments.global_variance),
                             Named("third") = r_vector(moments.third));
 }

@@ -3,7 +3,7 @@
 
 model_case <- function(formula, data, family = gaussian()) {
   data <- as.data.frame(data)
-  if (is.null(data$w)) data$w <- 1
+  if (is.null(data[["w"]])) data$w <- 1
   list(formula = formula, data = data, family = family)
 }
 

@@ -76,6 +76,8 @@ model {
     y ~ normal(eta, s * dispersion * inv_sqrt(weight));
   } else if (family == 2 && link == 1) {
     target += dot_product(weight, y .* eta - log1p_exp(eta));
+  } else if (family == 2 && link == 2) {
+    target += dot_product(weight, y .* log(erfc(-eta / sqrt2())) + (1 - y) .* log(erfc(eta / sqrt2())));
   } else if (family == 2) {
     vector[rows] p = probability(eta, link);
     target += dot_product(weight, lmultiply(y, p) + lmultiply(1 - y, 1 - p));

@@ -26,8 +26,8 @@ void add_entry(Entries& entries, int index, double value) {
 class Substitution {
  public:
   Substitution(const LocalModel& model, const Design& design, const LocalFactor& factor,
-               const std::vector<int>& places, const Matrix& covariance, PredictorMoments& moments)
-      : model_(model), design_(design), factor_(factor), places_(places), covariance_(covariance), moments_(moments) {}
+               const std::vector<int>& places, const Vector& mean, const Matrix& covariance, PredictorMoments& moments)
+      : model_(model), design_(design), factor_(factor), places_(places), mean_(mean), covariance_(covariance), moments_(moments) {}
 
   // Turns `x` into the row's weights on the coefficients, whose own variance is left to the caller.
   void run(Index row, double* x) {
@@ -39,6 +39,7 @@ class Substitution {
       const auto [r, weight] = *lowest;
       local_.erase(lowest);
       const double sd = weight / std::sqrt(factor_.precision[r]);
+      moments_.mean[row] += weight * factor_.centre[r];
       moments_.variance[row] += sd * sd;
       add_sources(r, sd);
       for (Index j = 0; j < layout.coefficients; ++j) x[j] -= weight * factor_.slopes.tail[r * layout.tail + j];
@@ -51,7 +52,9 @@ class Substitution {
     }
     for (const auto& [r, sd] : sources_) moments_.third[row] += sd * sd * sd * model_.effects.residuals.skewness[r];
     const Eigen::Map<const Vector> beta_weights(x, layout.coefficients);
+    moments_.mean[row] += beta_weights.dot(mean_.tail(layout.coefficients));
     for (const auto& [a, weight] : crossed_) {
+      moments_.mean[row] += weight * mean_[a];
       double total = 2 * covariance_.col(a).tail(layout.coefficients).dot(beta_weights);
       for (const auto& [b, other] : crossed_) total += other * covariance_(b, a);
       moments_.global_variance[row] += weight * total;
@@ -87,6 +90,7 @@ class Substitution {
   const Design& design_;
   const LocalFactor& factor_;
   const std::vector<int>& places_;
+  const Vector& mean_;
   const Matrix& covariance_;
   PredictorMoments& moments_;
   Entries local_;
@@ -96,14 +100,14 @@ class Substitution {
 
 }  // namespace
 
-PredictorMoments predictor_moments(const LocalModel& model, const Design& design, const Vector& theta,
-                                   const Matrix& covariance) {
+PredictorMoments predictor_moments(const LocalModel& model, const Design& design, const Vector& theta, const Vector& mean, const Matrix& covariance) {
   const Layout& layout = model.layout;
   const LocalFactor factor = model.factor(model.effects, model.at(theta));
   const std::vector<int> places = model.places();
   RowMatrix beta_covariance = RowMatrix::Zero(layout.coefficients, layout.tail);
   beta_covariance.leftCols(layout.coefficients) = covariance.bottomRightCorner(layout.coefficients, layout.coefficients);
-  PredictorMoments moments{Vector::Zero(design.rows), Vector::Zero(design.rows), Vector::Zero(design.rows)};
+  const Vector zeros = Vector::Zero(design.rows);
+  PredictorMoments moments{zeros, zeros, zeros, zeros};
   model.workers.for_each((design.rows + kRowsPerTask - 1) / kRowsPerTask, [&](Index task) {
     const Index first = task * kRowsPerTask;
     const Index size = std::min(kRowsPerTask, design.rows - first);
@@ -111,7 +115,7 @@ PredictorMoments predictor_moments(const LocalModel& model, const Design& design
     std::iota(rows.begin(), rows.end(), static_cast<int>(first));
     std::vector<double> x(size * layout.tail);
     model.kernels.whiten(design, rows.data(), size, x.data());
-    Substitution substitution(model, design, factor, places, covariance, moments);
+    Substitution substitution(model, design, factor, places, mean, covariance, moments);
     for (Index i = 0; i < size; ++i) substitution.run(first + i, &x[i * layout.tail]);
     Vector forms(size);
     model.kernels.quadratic_forms(x.data(), size, beta_covariance.data(), layout, forms.data());

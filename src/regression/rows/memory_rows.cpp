@@ -135,7 +135,7 @@ class MemoryRows final : public RowSource {
   QuadratureEffort refine_rules(const Theta& theta, const BatchMatrix& globals) override {
     std::vector<double> tolerances;
     for (const Layout::Placement& link : layout_.chain) {
-      tolerances.push_back(0.04 / std::sqrt(static_cast<double>(layout_.sizes[link.factor].levels)));
+      tolerances.push_back(0.02 / std::sqrt(static_cast<double>(layout_.sizes[link.factor].levels)));
     }
     const GroupIntegral integral{theta, globals.data(), ladders_};
     return sum([&](Index c) { return likelihood_->refine_rules(chunks_[c], layout_, integral, tolerances); });

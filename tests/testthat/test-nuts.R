@@ -1,0 +1,18 @@
+# Errors are in units of NUTS's sds, after allowing two standard errors for NUTS's own noise.
+for (name in names(reference_cases)) {
+  test_that(paste("the posterior is the one that NUTS finds:", name), {
+    for (package in c("lme4", "MASS", "posterior")) skip_if_not_installed(package)
+    withr::local_seed(1)
+    case <- reference_cases[[name]]()
+    nuts <- read.csv(test_path("reference", paste0(name, ".csv")))
+    fit <- vi_glm(case$formula, case$data, case$family, weights = w)
+    draws <- plain_draws(fit, ndraws = 20000, variable = nuts$variable)
+    tails <- t(apply(draws, 2, quantile, c(0.05, 0.95)))
+    noise <- 2 / sqrt(nuts$ess)
+
+    expect_true(vi_diagnostics(fit)$reliable)
+    expect_near(colMeans(draws), nuts$mean, (0.1 + noise) * nuts$sd)
+    expect_near(apply(draws, 2, sd), nuts$sd, (0.1 + noise) * nuts$sd)
+    expect_near(c(tails), c(nuts$q05, nuts$q95), (0.2 + 2 * noise) * nuts$sd)
+  })
+}
