@@ -7,9 +7,16 @@ make_recipe <- function(terms, frame, contrasts = NULL) {
   coded <- vapply(variables, function(values) is.factor(values) || is.character(values), NA)
   levels <- lapply(variables[coded], function(values) levels(as.factor(values)))
   for (name in names(levels)[lengths(levels) < 2]) {
-    refuse("{.var {name}} has only the value {.val {levels[[name]]}}, so it can't be a predictor.", "bad_data")
+    refuse(
+      "{.var {name}} has only the value {.val {levels[[name]]}}, so it can't be a predictor.",
+      "bad_data"
+    )
   }
-  recipe <- list(terms = terms, levels = levels, contrasts = contrasts[names(contrasts) %in% names(variables)])
+  recipe <- list(
+    terms = terms,
+    levels = levels,
+    contrasts = contrasts[names(contrasts) %in% names(variables)]
+  )
   # One row is enough to learn the columns, and to fix the contrasts that are now in force.
   example <- coded_matrix(recipe, frame[1, , drop = FALSE])
   recipe$contrasts <- attr(example, "contrasts")
@@ -34,7 +41,10 @@ with_levels <- function(values, levels, name) {
   coded <- factor(as_labels(values), levels, exclude = NULL)
   unseen <- unique(as_labels(values)[is.na(coded) & !is.na(values)])
   if (length(unseen)) {
-    refuse("{.var {name}} has {cli::qty(unseen)}{?a level/levels} that the fit has not seen: {.val {unseen}}.", "new_level")
+    refuse(
+      "{.var {name}} has {cli::qty(unseen)}{?a level/levels} that the fit has not seen: {.val {unseen}}.",
+      "new_level"
+    )
   }
   coded
 }
@@ -46,17 +56,26 @@ column_blocks <- function(recipe, frame) {
   factors <- attr(recipe$terms, "factors")
   used <- if (length(factors)) row(factors)[factors > 0]
   names <- names(attr(recipe$terms, "dataClasses"))[used]
-  c(if (attr(recipe$terms, "intercept")) list(rep(1, nrow(frame))), lapply(unname(frame[names]), as.double))
+  c(
+    if (attr(recipe$terms, "intercept")) list(rep(1, nrow(frame))),
+    lapply(unname(frame[names]), as.double)
+  )
 }
 
 # The frame of a recipe's variables in new data, with its missing values left in.
 new_frame <- function(terms, newdata) {
   frame <- naming_unknowns(
     model.frame(terms, newdata, na.action = na.pass),
-    term_variables(terms), newdata, environment(terms), "newdata"
+    term_variables(terms),
+    newdata,
+    environment(terms),
+    "newdata"
   )
   if (nrow(frame) != nrow(newdata)) {
-    refuse("{.arg newdata} has no column{?s} {.var {setdiff(all.vars(terms), names(newdata))}}.", "unknown_column")
+    refuse(
+      "{.arg newdata} has no column{?s} {.var {setdiff(all.vars(terms), names(newdata))}}.",
+      "unknown_column"
+    )
   }
   check_finite(frame)
   frame

@@ -1,6 +1,11 @@
 # Users' text reaches these templates only as interpolated values, so it is never read as markup.
 refuse <- function(message, class, .envir = parent.frame()) {
-  cli::cli_abort(message, class = c(paste0("elbo_", class), "elbo_error"), call = NULL, .envir = .envir)
+  cli::cli_abort(
+    message,
+    class = c(paste0("elbo_", class), "elbo_error"),
+    call = NULL,
+    .envir = .envir
+  )
 }
 
 caution <- function(message, class, .envir = parent.frame()) {
@@ -27,7 +32,12 @@ check_flag <- function(value, name = deparse(substitute(value))) {
 }
 
 check_probability <- function(value, name = deparse(substitute(value))) {
-  check_argument(is_number(value) && value > 0 && value < 1, value, "a number between 0 and 1", name)
+  check_argument(
+    is_number(value) && value > 0 && value < 1,
+    value,
+    "a number between 0 and 1",
+    name
+  )
 }
 
 # As match.arg(), but the error names the argument and has a class.

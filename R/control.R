@@ -18,8 +18,15 @@
 #' @examples
 #' vi_glm(dist ~ speed, cars, control = vi_control(threads = 1))
 #' @export
-vi_control <- function(threads = NULL, max_iter = 1000, tolerance = 1e-3, correct = TRUE,
-                       progress = TRUE, simd = c("avx512", "avx2", "portable"), chunk_rows = NULL) {
+vi_control <- function(
+  threads = NULL,
+  max_iter = 1000,
+  tolerance = 1e-3,
+  correct = TRUE,
+  progress = TRUE,
+  simd = c("avx512", "avx2", "portable"),
+  chunk_rows = NULL
+) {
   positive <- is_number(tolerance) && tolerance > 0
   structure(
     list(
@@ -47,9 +54,11 @@ engine_settings <- function(control, frame = parent.frame()) {
     if (!control$progress || !nzchar(stage)) {
       return()
     }
-    bar <<- bar %||% cli::cli_progress_bar(
-      format = "{cli::pb_spin} Fitting: {cli::pb_status} ({cli::pb_elapsed})", .envir = frame
-    )
+    bar <<- bar %||%
+      cli::cli_progress_bar(
+        format = "{cli::pb_spin} Fitting: {cli::pb_status} ({cli::pb_elapsed})",
+        .envir = frame
+      )
     cli::cli_progress_update(id = bar, status = stage)
   }
   list(

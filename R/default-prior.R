@@ -4,7 +4,9 @@
 prior_scale <- 2.5
 
 # Frequency weights count a row that many times. Tiny ones must not make the divisor negative.
-variance_divisor <- function(weights) max(sum(weights) - 1, sum(weights) * (1 - 1 / length(weights)))
+variance_divisor <- function(weights) {
+  max(sum(weights) - 1, sum(weights) * (1 - 1 / length(weights)))
+}
 
 weighted_moments <- function(x, weights) {
   mean <- sum(weights * x) / sum(weights)
@@ -22,7 +24,9 @@ whitening_basis <- function(blocks, weights, engine) {
   few <- unique(round(seq(1, length(weights), length.out = 64)))
   centre <- colMeans(bind_blocks(block_rows(blocks, few), length(few)))
   triangle <- core_column_factor(blocks, centre, weights, engine)
-  if (!all(is.finite(triangle))) refuse("The predictors are too large to compute with. Rescale them.", "bad_data")
+  if (!all(is.finite(triangle))) {
+    refuse("The predictors are too large to compute with. Rescale them.", "bad_data")
+  }
   decomposition <- qr(triangle)
   free <- decomposition$pivot[seq_len(decomposition$rank)][-1] - 1
   constant <- find_constant(triangle, decomposition, centre, free)
@@ -33,13 +37,22 @@ whitening_basis <- function(blocks, weights, engine) {
     basis[1 + free, ] <- inverse_triangle(uncentred) * sqrt(sum(weights))
     basis[1, ] <- centre %*% basis[-1, , drop = FALSE]
   } else {
-    basis[c(1, 1 + free), ] <- inverse_triangle(triangle[, c(1, 1 + free), drop = FALSE]) * sqrt(variance_divisor(weights))
+    basis[c(1, 1 + free), ] <- inverse_triangle(triangle[, c(1, 1 + free), drop = FALSE]) *
+      sqrt(variance_divisor(weights))
     basis[1, 1] <- 1
   }
   to_original <- basis[-1, , drop = FALSE]
-  if (!is.null(constant)) to_original <- to_original + constant %*% (basis[1, ] - centre %*% to_original)
+  if (!is.null(constant)) {
+    to_original <- to_original + constant %*% (basis[1, ] - centre %*% to_original)
+  }
   kept <- sort(union(free, which(constant != 0)))
-  list(centre = centre, basis = basis, kept = kept, to_original = to_original[kept, , drop = FALSE], constant = constant[kept])
+  list(
+    centre = centre,
+    basis = basis,
+    kept = kept,
+    to_original = to_original[kept, , drop = FALSE],
+    constant = constant[kept]
+  )
 }
 
 # The inverse of the R in a QR decomposition, with signs that do not depend on rounding.
@@ -84,8 +97,12 @@ standardise_response <- function(rows, family, has_constant, label) {
     # A response with no events, or with nothing else, is taken to have had half of one.
     mean <- sum(rows$weight * rows$y) / sum(rows$weight)
     half <- 0.5 / (sum(rows$weight) + 1)
-    if (mean == 0) mean <- half
-    if (mean == 1 && family$link != "log") mean <- 1 - half
+    if (mean == 0) {
+      mean <- half
+    }
+    if (mean == 1 && family$link != "log") {
+      mean <- 1 - half
+    }
     rows$centre <- make.link(family$link)$linkfun(mean) - mean_offset
     rows$offset <- rows$offset + rows$centre
   }
@@ -98,8 +115,12 @@ scale_response <- function(rows, has_constant, label) {
   if (!isTRUE(moments$sd > 1e-14 * abs(moments$mean))) {
     refuse("{.var {label}} never varies, so there is nothing to model.", "bad_data")
   }
-  if (!is.finite(moments$sd)) refuse("{.var {label}} is too large to compute with. Rescale it.", "bad_data")
-  if (has_constant) rows$centre <- moments$mean
+  if (!is.finite(moments$sd)) {
+    refuse("{.var {label}} is too large to compute with. Rescale it.", "bad_data")
+  }
+  if (has_constant) {
+    rows$centre <- moments$mean
+  }
   rows$scale <- if (has_constant) moments$sd else sqrt(sum(rows$weight * y^2) / sum(rows$weight))
   rows$y <- rows$start <- (y - rows$centre) / rows$scale
   rows$offset <- numeric(length(y))

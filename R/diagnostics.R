@@ -55,10 +55,16 @@ new_diagnostics <- function(report, log_constant, simd) {
     doubts[[report$doubt]]
   }
   list(
-    converged = report$converged, reliable = is.null(problem), problem = problem,
-    trace = report$trace + log_constant, correction = report$correction,
-    effective_draws = report$effective_draws, pareto_k = report$pareto_k, simd = simd,
-    elbo = report$elbo + log_constant, log_evidence = report$log_evidence + log_constant
+    converged = report$converged,
+    reliable = is.null(problem),
+    problem = problem,
+    trace = report$trace + log_constant,
+    correction = report$correction,
+    effective_draws = report$effective_draws,
+    pareto_k = report$pareto_k,
+    simd = simd,
+    elbo = report$elbo + log_constant,
+    log_evidence = report$log_evidence + log_constant
   )
 }
 
@@ -97,14 +103,21 @@ judge_against <- function(fit, reference) {
       "Refit with the default `approx` and `control`."
     )
   }
-  fit$diagnostics[c("problem", "reliable", "log_evidence")] <- list(problem, is.null(problem), log_evidence(reference))
+  fit$diagnostics[c("problem", "reliable", "log_evidence")] <- list(
+    problem,
+    is.null(problem),
+    log_evidence(reference)
+  )
   fit
 }
 
 warn_if_doubtful <- function(fit) {
   problem <- fit$diagnostics$problem
   if (!is.null(problem)) {
-    caution(c("{problem[1]}", i = "{problem[2]}"), if (fit$diagnostics$converged) "unreliable" else "not_converged")
+    caution(
+      c("{problem[1]}", i = "{problem[2]}"),
+      if (fit$diagnostics$converged) "unreliable" else "not_converged"
+    )
   }
   fit
 }

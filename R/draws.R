@@ -29,20 +29,33 @@ smoothed <- function(values, weights, picked, bandwidth) {
   mean <- drop(values %*% weights)
   other <- sample.int(length(weights), length(picked), replace = TRUE, prob = weights)
   size <- bandwidth * runif(length(picked), -sqrt(3), sqrt(3))
-  mean + sqrt(1 - bandwidth^2) * (values[, picked, drop = FALSE] - mean) +
+  mean +
+    sqrt(1 - bandwidth^2) * (values[, picked, drop = FALSE] - mean) +
     rep(size, each = nrow(values)) * (values[, other, drop = FALSE] - mean)
 }
 
 draws_matrix <- function(fit, ndraws, variable) {
-  check_argument(is.null(variable) || is.character(variable), variable, "a character vector", "variable")
+  check_argument(
+    is.null(variable) || is.character(variable),
+    variable,
+    "a character vector",
+    "variable"
+  )
   sample <- resample(fit, check_count(ndraws))
   globals <- parameter_draws(fit, sample)
   names <- colnames(globals)
-  if (is.null(variable) || !all(variable %in% names)) names <- c(names, local_names(fit))
+  if (is.null(variable) || !all(variable %in% names)) {
+    names <- c(names, local_names(fit))
+  }
   wanted <- if (is.null(variable)) seq_along(names) else match_variables(variable, names)
   local <- wanted > ncol(globals)
-  draws <- cbind(globals[, wanted[!local], drop = FALSE], local_draws(fit, sample, wanted[local] - ncol(globals)))
-  if (is.unsorted(local)) draws <- draws[, order(order(local)), drop = FALSE]
+  draws <- cbind(
+    globals[, wanted[!local], drop = FALSE],
+    local_draws(fit, sample, wanted[local] - ncol(globals))
+  )
+  if (is.unsorted(local)) {
+    draws <- draws[, order(order(local)), drop = FALSE]
+  }
   colnames(draws) <- names[wanted]
   draws
 }
@@ -50,10 +63,18 @@ draws_matrix <- function(fit, ndraws, variable) {
 # A name without brackets, such as "r_herd", stands for all of its elements.
 match_variables <- function(variable, names) {
   found <- as.list(match(variable, names))
-  for (j in which(is.na(found))) found[[j]] <- which(startsWith(names, paste0(variable[j], "[")))
+  for (j in which(is.na(found))) {
+    found[[j]] <- which(startsWith(names, paste0(variable[j], "[")))
+  }
   unknown <- variable[lengths(found) == 0]
   if (length(unknown)) {
-    refuse(c("The fit has no variable{?s} {.val {unknown}}.", i = "Its first are {.val {names[seq_len(min(6, length(names)))]}}."), "unknown_variable")
+    refuse(
+      c(
+        "The fit has no variable{?s} {.val {unknown}}.",
+        i = "Its first are {.val {names[seq_len(min(6, length(names)))]}}."
+      ),
+      "unknown_variable"
+    )
   }
   unique(unlist(found))
 }

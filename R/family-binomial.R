@@ -18,7 +18,11 @@ read_binomial <- function(y, weights, check) {
     check$type(is.numeric(y), "counts of successes and failures")
     y <- read_counts(y, check)
     trials <- y[, 1] + y[, 2]
-    return(binomial_rows(y[, 1] / pmax(trials, 1), weights * trials, sum(weights * lchoose(trials, y[, 1]))))
+    return(binomial_rows(
+      y[, 1] / pmax(trials, 1),
+      weights * trials,
+      sum(weights * lchoose(trials, y[, 1]))
+    ))
   }
   y <- read_numbers(y, check)
   if (all(y == 0 | y == 1)) {

@@ -14,7 +14,10 @@ most_categories <- 50
 
 read_ordinal <- function(y, weights, check) {
   # Text has no order but the alphabet's, which is rarely the one meant.
-  check$type(is.factor(y) || is.logical(y) || is.numeric(y), "a factor whose levels are in order, or whole numbers")
+  check$type(
+    is.factor(y) || is.logical(y) || is.numeric(y),
+    "a factor whose levels are in order, or whole numbers"
+  )
   if (!is.factor(y)) {
     y <- read_numbers(y, check)
     check$values(y, y != round(y), "whole numbers or the levels of a factor")
@@ -23,7 +26,9 @@ read_ordinal <- function(y, weights, check) {
   check$type(length(categories) >= 2, "at least two categories")
   check$type(length(categories) <= most_categories, paste("at most", most_categories, "categories"))
   list(
-    y = as.double(match(y, categories)), weight = weights, start = numeric(length(y)),
+    y = as.double(match(y, categories)),
+    weight = weights,
+    start = numeric(length(y)),
     categories = as.character(categories)
   )
 }
@@ -44,6 +49,8 @@ threshold_prior <- function(rows, family, mean_offset) {
 
 # One matrix for each category, from linear predictors with a row for each row of `thresholds`.
 category_probabilities <- function(eta, thresholds, family) {
-  below <- lapply(seq_len(ncol(thresholds)), function(k) inverse_link(family)(thresholds[, k] - eta))
+  below <- lapply(seq_len(ncol(thresholds)), function(k) {
+    inverse_link(family)(thresholds[, k] - eta)
+  })
   Map(`-`, c(below, 1), c(0, below))
 }

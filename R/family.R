@@ -8,7 +8,8 @@
 #   parameters  function(values, response): the named draws of its parameters, from the core's
 #   simulate    function(mean, parameters, weight): a response for each mean
 family_rules <- function(family) {
-  switch(family$family,
+  switch(
+    family$family,
     gaussian = gaussian_rules(),
     binomial = binomial_rules(),
     poisson = poisson_rules(),
@@ -27,21 +28,32 @@ new_family <- function(name, link) {
 # Reduces any way of naming a family to its name and link, which is all that a fit keeps.
 resolve_family <- function(family) {
   makers <- list(
-    gaussian = gaussian, binomial = binomial, poisson = poisson, negbinomial = negbinomial,
-    Gamma = Gamma, cumulative = cumulative
+    gaussian = gaussian,
+    binomial = binomial,
+    poisson = poisson,
+    negbinomial = negbinomial,
+    Gamma = Gamma,
+    cumulative = cumulative
   )
   if (rlang::is_string(family)) {
     name <- family_name(family)
     family <- if (name %in% names(makers)) makers[[name]] else list(family = family, link = "")
   }
-  if (is.function(family)) family <- family()
-  ok <- is.list(family) && rlang::is_string(family[["family"]]) && rlang::is_string(family[["link"]])
+  if (is.function(family)) {
+    family <- family()
+  }
+  ok <- is.list(family) &&
+    rlang::is_string(family[["family"]]) &&
+    rlang::is_string(family[["link"]])
   check_argument(ok, family, "a family object, function or name", "family")
 
   name <- family_name(family$family)
   if (!name %in% names(makers)) {
     refuse(
-      c("The family {.val {family$family}} is not supported.", i = "Use one of {.fn {names(makers)}}."),
+      c(
+        "The family {.val {family$family}} is not supported.",
+        i = "Use one of {.fn {names(makers)}}."
+      ),
       "bad_family"
     )
   }
@@ -52,7 +64,10 @@ resolve_family <- function(family) {
   if (!family$link %in% links) {
     spellings <- sprintf('%s("%s")', name, links)
     refuse(
-      c("The {name} family does not take the {.val {family$link}} link.", i = "Use {.or {.code {spellings}}}."),
+      c(
+        "The {name} family does not take the {.val {family$link}} link.",
+        i = "Use {.or {.code {spellings}}}."
+      ),
       "bad_family"
     )
   }
@@ -61,14 +76,20 @@ resolve_family <- function(family) {
 
 # The names that brms, MASS and glmmTMB give to the same distributions.
 family_name <- function(name) {
-  aliases <- c(bernoulli = "binomial", gamma = "Gamma", nbinom2 = "negbinomial", `Negative Binomial` = "negbinomial")
+  aliases <- c(
+    bernoulli = "binomial",
+    gamma = "Gamma",
+    nbinom2 = "negbinomial",
+    `Negative Binomial` = "negbinomial"
+  )
   name <- sub("^(Negative Binomial)[(].*", "\\1", name)
   if (name %in% names(aliases)) aliases[[name]] else name
 }
 
 # Unlike make.link(), these do not clamp small probabilities and rates.
 inverse_link <- function(family) {
-  switch(family$link,
+  switch(
+    family$link,
     identity = identity,
     log = exp,
     logit = function(eta) 1 / (1 + exp(-eta)),
@@ -84,7 +105,11 @@ read_numbers <- function(y, check) {
 }
 
 read_counts <- function(y, check) {
-  check$values(y, y < 0 | abs(y - round(y)) > 1e-8 * (1 + y), "counts (whole numbers, none negative)")
+  check$values(
+    y,
+    y < 0 | abs(y - round(y)) > 1e-8 * (1 + y),
+    "counts (whole numbers, none negative)"
+  )
   round(y)
 }
 

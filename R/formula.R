@@ -15,7 +15,12 @@ as_two_sided_formula <- function(formula, env) {
   if (rlang::is_string(formula)) {
     formula <- tryCatch(str2lang(formula), error = function(e) formula)
   }
-  check_argument(rlang::is_formula(formula, lhs = TRUE), formula, "a formula such as y ~ x + (1 | group)", "formula")
+  check_argument(
+    rlang::is_formula(formula, lhs = TRUE),
+    formula,
+    "a formula such as y ~ x + (1 | group)",
+    "formula"
+  )
   as.formula(formula, env = env)
 }
 
@@ -24,7 +29,8 @@ is_bar <- function(expr) rlang::is_call(expr, c("|", "||"))
 # Formula operators are searched for a bar; a function's arguments, as in I(a | b), are not.
 has_bar <- function(expr) {
   is_bar(expr) ||
-    (rlang::is_call(expr, c("(", "+", "-", "*", ":", "/", "^", "%in%")) && any(vapply(as.list(expr)[-1], has_bar, NA)))
+    (rlang::is_call(expr, c("(", "+", "-", "*", ":", "/", "^", "%in%")) &&
+      any(vapply(as.list(expr)[-1], has_bar, NA)))
 }
 
 # A sum is a left-deep tree as deep as it has terms, so it is walked by a loop, not by recursion.
@@ -45,7 +51,10 @@ split_bars <- function(expr) {
     }
     if (has_bar(term)) {
       if (!added || !rlang::is_call(term, "(")) {
-        refuse("Add each group term on its own, as in {.code + (x | group)}, not as {.code {deparse1(item)}}.", "bad_formula")
+        refuse(
+          "Add each group term on its own, as in {.code + (x | group)}, not as {.code {deparse1(item)}}.",
+          "bad_formula"
+        )
       }
       inner <- split_bars(term[[2]])
       bars <- c(bars, inner$bars)
@@ -59,25 +68,31 @@ split_bars <- function(expr) {
 
 # One group term for each grouping that a bar names: (x | a/b) is (x | a) and (x | a:b).
 parse_bars <- function(bars, env) {
-  unlist(recursive = FALSE, lapply(bars, function(bar) {
-    groupings <- one_sided_terms(bar[[3]], env)
-    if (has_bar(bar[[2]]) || has_bar(bar[[3]]) || !length(labels(groupings))) {
-      refuse("{.code ({deparse1(bar)})} is not a group term such as {.code (x | group)}.", "bad_formula")
-    }
-    effects <- one_sided_terms(bar[[2]], env)
-    if (!is.null(attr(effects, "offset"))) {
-      refuse("An offset belongs outside the group term {.code ({deparse1(bar)})}.", "bad_formula")
-    }
-    lapply(seq_along(labels(groupings)), function(j) {
-      variables <- term_variables(groupings)[attr(groupings, "factors")[, j] > 0]
-      list(
-        name = paste(vapply(variables, variable_name, ""), collapse = ":"),
-        variables = variables,
-        effects = effects,
-        correlated = rlang::is_call(bar, "|")
-      )
+  unlist(
+    recursive = FALSE,
+    lapply(bars, function(bar) {
+      groupings <- one_sided_terms(bar[[3]], env)
+      if (has_bar(bar[[2]]) || has_bar(bar[[3]]) || !length(labels(groupings))) {
+        refuse(
+          "{.code ({deparse1(bar)})} is not a group term such as {.code (x | group)}.",
+          "bad_formula"
+        )
+      }
+      effects <- one_sided_terms(bar[[2]], env)
+      if (!is.null(attr(effects, "offset"))) {
+        refuse("An offset belongs outside the group term {.code ({deparse1(bar)})}.", "bad_formula")
+      }
+      lapply(seq_along(labels(groupings)), function(j) {
+        variables <- term_variables(groupings)[attr(groupings, "factors")[, j] > 0]
+        list(
+          name = paste(vapply(variables, variable_name, ""), collapse = ":"),
+          variables = variables,
+          effects = effects,
+          correlated = rlang::is_call(bar, "|")
+        )
+      })
     })
-  }))
+  )
 }
 
 one_sided_terms <- function(expr, env) terms(as.formula(call("~", expr), env = env))

@@ -7,26 +7,50 @@ build_frame <- function(parsed, data, extras, na_action) {
   ))
   formula <- as.formula(call("~", variables[[1]], sum_of(variables[-1])), env = env)
   # na.omit() copies the whole frame even when it has nothing to omit.
-  skip_if_complete <- function(frame) if (anyNA(frame) && !is.null(na_action)) match.fun(na_action)(frame) else frame
+  skip_if_complete <- function(frame) {
+    if (anyNA(frame) && !is.null(na_action)) match.fun(na_action)(frame) else frame
+  }
   frame <- naming_unknowns(
-    eval(as.call(c(quote(stats::model.frame), formula, data = quote(data), extras, na.action = skip_if_complete))),
-    c(variables, extras), data, env, "data"
+    eval(as.call(c(
+      quote(stats::model.frame),
+      formula,
+      data = quote(data),
+      extras,
+      na.action = skip_if_complete
+    ))),
+    c(variables, extras),
+    data,
+    env,
+    "data"
   )
-  if (nrow(frame) == 0) refuse("No rows are left to fit, once those with missing values are dropped.", "bad_data")
+  if (nrow(frame) == 0) {
+    refuse("No rows are left to fit, once those with missing values are dropped.", "bad_data")
+  }
   for (name in names(frame)) {
     values <- frame[[name]]
     if (if (is.double(values)) !core_all_finite(values) else anyNA(unclass(values))) {
-      check_values(values, is.na(values), column_label(name, extras), "no missing values", row_names(frame))
+      check_values(
+        values,
+        is.na(values),
+        column_label(name, extras),
+        "no missing values",
+        row_names(frame)
+      )
       check_finite(frame[name], extras)
     }
-    if (is.factor(values) && !all(tabulate(values, nlevels(values)))) frame[[name]] <- drop_levels(values, name)
+    if (is.factor(values) && !all(tabulate(values, nlevels(values)))) {
+      frame[[name]] <- drop_levels(values, name)
+    }
   }
   frame
 }
 
 drop_levels <- function(values, name) {
   if (!is.null(attr(values, "contrasts"))) {
-    caution("The contrasts of {.var {name}} were dropped, along with its unused levels.", "contrasts")
+    caution(
+      "The contrasts of {.var {name}} were dropped, along with its unused levels.",
+      "contrasts"
+    )
   }
   used <- tabulate(values, nlevels(values)) > 0
   structure(cumsum(used)[values], levels = levels(values)[used], class = class(values))
@@ -37,14 +61,24 @@ row_names <- function(frame) function() row.names(frame)
 # model.frame() calls the extras "(weights)" and "(offset)". Users know them by what they typed.
 column_label <- function(name, extras) {
   found <- match(name, sprintf("(%s)", names(extras)))
-  if (is.na(found)) name else strtrim(paste(names(extras)[found], "=", deparse1(extras[[found]], nlines = 1)), 60)
+  if (is.na(found)) {
+    name
+  } else {
+    strtrim(paste(names(extras)[found], "=", deparse1(extras[[found]], nlines = 1)), 60)
+  }
 }
 
 check_finite <- function(frame, extras = list()) {
   for (name in names(frame)) {
     values <- frame[[name]]
     if (is.double(values) && !core_all_finite(values)) {
-      check_values(values, is.infinite(values), column_label(name, extras), "finite numbers", row_names(frame))
+      check_values(
+        values,
+        is.infinite(values),
+        column_label(name, extras),
+        "finite numbers",
+        row_names(frame)
+      )
     }
   }
 }
@@ -53,11 +87,20 @@ check_finite <- function(frame, extras = list()) {
 naming_unknowns <- function(expr, variables, data, env, argument) {
   tryCatch(expr, error = function(error) {
     names <- setdiff(unlist(lapply(variables, all.vars)), names(data))
-    unknown <- Filter(function(name) is.null(get0(name, env)) || is.function(get0(name, env)), names)
+    unknown <- Filter(
+      function(name) is.null(get0(name, env)) || is.function(get0(name, env)),
+      names
+    )
     if (length(unknown)) {
       refuse("{.arg {argument}} has no column{?s} {.var {unknown}}.", "unknown_column")
     }
-    refuse(c("The model's variables can't be read from {.arg {argument}}.", x = "{conditionMessage(error)}"), "bad_data")
+    refuse(
+      c(
+        "The model's variables can't be read from {.arg {argument}}.",
+        x = "{conditionMessage(error)}"
+      ),
+      "bad_data"
+    )
   })
 }
 

@@ -11,7 +11,10 @@ make_grouping <- function(bars, frame, weights) {
   name <- bars[[1]]$name
   env <- environment(bars[[1]]$effects)
   terms <- with_predvars(one_sided_terms(sum_of(bars[[1]]$variables), env), frame)
-  grouping <- c(list(name = name, terms = terms), find_levels(frame[names(attr(terms, "dataClasses"))]))
+  grouping <- c(
+    list(name = name, terms = terms),
+    find_levels(frame[names(attr(terms, "dataClasses"))])
+  )
   if (length(grouping$levels) < 2) {
     refuse("{.var {name}} has only one level, so it can't be a grouping factor.", "bad_data")
   }
@@ -19,14 +22,22 @@ make_grouping <- function(bars, frame, weights) {
   grouping$labels <- vapply(bars, bar_label, "")
   grouping$columns <- unlist(lapply(grouping$recipes, `[[`, "names"))
   check_group_columns(grouping)
-  grouping$widths <- unlist(Map(function(bar, recipe) {
-    if (bar$correlated) length(recipe$names) else rep(1L, length(recipe$names))
-  }, bars, grouping$recipes))
+  grouping$widths <- unlist(Map(
+    function(bar, recipe) {
+      if (bar$correlated) length(recipe$names) else rep(1L, length(recipe$names))
+    },
+    bars,
+    grouping$recipes
+  ))
   c(grouping, standardise_columns(grouping, frame, weights))
 }
 
 bar_label <- function(bar) {
-  toString(c(sort(vapply(bar$variables, variable_name, "")), attr(bar$effects, "intercept"), sort(labels(bar$effects))))
+  toString(c(
+    sort(vapply(bar$variables, variable_name, "")),
+    attr(bar$effects, "intercept"),
+    sort(labels(bar$effects))
+  ))
 }
 
 most_group_columns <- 20
@@ -37,16 +48,22 @@ check_group_columns <- function(grouping) {
     refuse("A group term of {.var {grouping$name}} has no columns.", "bad_formula")
   }
   if (anyDuplicated(columns)) {
-    refuse(c(
-      "{.var {columns[duplicated(columns)][1]}} varies by {.var {grouping$name}} in more than one term.",
-      i = "Each group term has an intercept unless it is written as {.code (0 + x | group)}."
-    ), "bad_formula")
+    refuse(
+      c(
+        "{.var {columns[duplicated(columns)][1]}} varies by {.var {grouping$name}} in more than one term.",
+        i = "Each group term has an intercept unless it is written as {.code (0 + x | group)}."
+      ),
+      "bad_formula"
+    )
   }
   if (length(columns) > most_group_columns) {
-    refuse(c(
-      "{length(columns)} columns vary by {.var {grouping$name}}, and the limit is {most_group_columns}.",
-      i = "For a factor with many levels, write {.code (1 | group:factor)}."
-    ), "too_large")
+    refuse(
+      c(
+        "{length(columns)} columns vary by {.var {grouping$name}}, and the limit is {most_group_columns}.",
+        i = "For a factor with many levels, write {.code (1 | group:factor)}."
+      ),
+      "too_large"
+    )
   }
 }
 
@@ -62,9 +79,14 @@ standardise_columns <- function(grouping, frame, weights) {
     moments <- weighted_moments(z[[j]], weights)
     partner <- which(intercept & term == term[j])
     if (!(moments$sd > 1e-12 * abs(moments$mean))) {
-      refuse("{.var {grouping$columns[j]}} is constant, so it has no slope to vary by {.var {grouping$name}}.", "bad_data")
+      refuse(
+        "{.var {grouping$columns[j]}} is constant, so it has no slope to vary by {.var {grouping$name}}.",
+        "bad_data"
+      )
     }
-    if (length(partner)) centre[j] <- moments$mean
+    if (length(partner)) {
+      centre[j] <- moments$mean
+    }
     scale[j] <- moments$sd
     to_original[c(j, partner), j] <- c(1, -centre[j][length(partner)]) / scale[j]
   }
@@ -74,19 +96,31 @@ standardise_columns <- function(grouping, frame, weights) {
 # A list of the grouping's columns. `frame_of` finds a recipe's variables, or else gives NULL, and
 # that term's columns are then NULL too.
 group_columns <- function(grouping, frame, frame_of = function(j) frame) {
-  unlist(recursive = FALSE, lapply(seq_along(grouping$recipes), function(j) {
-    recipe <- grouping$recipes[[j]]
-    frame <- frame_of(j)
-    if (is.null(frame)) {
-      return(vector("list", length(recipe$names)))
-    }
-    blocks <- column_blocks(recipe, frame)
-    if (recipe$plain) blocks else lapply(seq_along(recipe$names), function(k) as.vector(blocks[[1]][, k]))
-  }))
+  unlist(
+    recursive = FALSE,
+    lapply(seq_along(grouping$recipes), function(j) {
+      recipe <- grouping$recipes[[j]]
+      frame <- frame_of(j)
+      if (is.null(frame)) {
+        return(vector("list", length(recipe$names)))
+      }
+      blocks <- column_blocks(recipe, frame)
+      if (recipe$plain) {
+        blocks
+      } else {
+        lapply(seq_along(recipe$names), function(k) as.vector(blocks[[1]][, k]))
+      }
+    })
+  )
 }
 
 standardised <- function(columns, grouping) {
-  Map(function(z, centre, scale) if (scale == 1 && centre == 0) z else (z - centre) / scale, columns, grouping$centre, grouping$scale)
+  Map(
+    function(z, centre, scale) if (scale == 1 && centre == 0) z else (z - centre) / scale,
+    columns,
+    grouping$centre,
+    grouping$scale
+  )
 }
 
 # Whole numbers are spelled in full, so that 300000 and 300000L name one level.
@@ -113,18 +147,30 @@ find_levels <- function(variables) {
   list(values = values, keys = keys[first], levels = make.unique(labels))
 }
 
-plain_ids <- function(x) if (is.numeric(x) && !inherits(x, "integer64")) as.vector(unclass(x)) else as.character(x)
+plain_ids <- function(x) {
+  if (is.numeric(x) && !inherits(x, "integer64")) as.vector(unclass(x)) else as.character(x)
+}
 
 level_keys <- function(variables, values) {
-  codes <- Map(function(x, known) {
-    if (is.factor(x)) {
-      return(match(levels(x), as_labels(known))[x])
-    }
-    x <- plain_ids(x)
-    if (is.numeric(x) == is.numeric(known)) match(x, known) else match(as_labels(x), as_labels(known))
-  }, variables, values)
+  codes <- Map(
+    function(x, known) {
+      if (is.factor(x)) {
+        return(match(levels(x), as_labels(known))[x])
+      }
+      x <- plain_ids(x)
+      if (is.numeric(x) == is.numeric(known)) {
+        match(x, known)
+      } else {
+        match(as_labels(x), as_labels(known))
+      }
+    },
+    variables,
+    values
+  )
   key <- codes[[1]]
-  for (j in seq_along(codes)[-1]) key <- (key - 1) * length(values[[j]]) + codes[[j]]
+  for (j in seq_along(codes)[-1]) {
+    key <- (key - 1) * length(values[[j]]) + codes[[j]]
+  }
   key
 }
 

@@ -6,17 +6,22 @@
 padded_coefficients <- function(fit, rows, globals) {
   coefficients <- matrix(0, ncol(globals), length(fit$recipe$names))
   coefficients[, fit$basis$kept] <- coefficient_draws(fit, globals)
-  if (isFALSE(rows$shifted)) coefficients[, 1] <- 0
+  if (isFALSE(rows$shifted)) {
+    coefficients[, 1] <- 0
+  }
   coefficients
 }
 
 predictor_mean <- function(fit, rows) {
   stored <- fit$posterior
-  eta <- rows$offset + times_blocks(rows$blocks, padded_coefficients(fit, rows, stored$globals %*% stored$weights))
+  eta <- rows$offset +
+    times_blocks(rows$blocks, padded_coefficients(fit, rows, stored$globals %*% stored$weights))
   for (f in seq_along(rows$factors)) {
     factor <- rows$factors[[f]]
     for (j in seq_along(factor$columns)) {
-      eta <- eta + factor$columns[[j]] * c(0, fit$response$scale * stored$effects[[f]]$mean[j, ])[factor$level + 1L]
+      eta <- eta +
+        factor$columns[[j]] *
+          c(0, fit$response$scale * stored$effects[[f]]$mean[j, ])[factor$level + 1L]
     }
   }
   eta
@@ -29,7 +34,9 @@ predictor_draws <- function(fit, rows, sample) {
   for (f in seq_along(rows$factors)) {
     factor <- rows$factors[[f]]
     levels <- setdiff(factor$level, 0L)
-    if (!length(levels)) next
+    if (!length(levels)) {
+      next
+    }
     effects <- standard_effect_draws(fit, sample, f, levels)
     for (j in seq_along(effects)) {
       z <- fit$response$scale * factor$columns[[j]] * (factor$level > 0)
@@ -45,11 +52,19 @@ has_new_levels <- function(rows) any(vapply(rows$factors, function(factor) any(f
 # The variance that new levels add: a row for each row of the flattened `covariances`, and a column
 # for each of `rows`.
 new_level_variance <- function(fit, rows, covariances) {
-  parts <- Map(function(factor, flat) {
-    z <- bind_blocks(factor$columns, rows$size) * factor$new
-    width <- seq_len(ncol(z))
-    tcrossprod(flat, z[, rep(width, length(width)), drop = FALSE] * z[, rep(width, each = length(width)), drop = FALSE])
-  }, rows$factors, covariances)
+  parts <- Map(
+    function(factor, flat) {
+      z <- bind_blocks(factor$columns, rows$size) * factor$new
+      width <- seq_len(ncol(z))
+      tcrossprod(
+        flat,
+        z[, rep(width, length(width)), drop = FALSE] *
+          z[, rep(width, each = length(width)), drop = FALSE]
+      )
+    },
+    rows$factors,
+    covariances
+  )
   fit$response$scale^2 * Reduce(`+`, parts)
 }
 
@@ -57,21 +72,30 @@ new_level_variance <- function(fit, rows, covariances) {
 predictor_moments <- function(fit, rows) {
   stored <- fit$posterior
   basis <- fit$basis
-  if (isFALSE(rows$shifted)) basis$basis[1, ] <- basis$basis[1, ] - basis$to_original[1, ]
+  if (isFALSE(rows$shifted)) {
+    basis$basis[1, ] <- basis$basis[1, ] - basis$to_original[1, ]
+  }
   design <- core_design(basis, rows$blocks, rows$size, rows$factors)
   engine <- engine_settings(fit$control)
   scale <- fit$response$scale
   total <- list(mean = predictor_mean(fit, rows), variance = 0, third = 0, global_variance = 0)
-  middle <- (total$mean - rows$offset - if (isFALSE(rows$shifted)) 0 else fit$response$centre) / scale
+  middle <- (total$mean - rows$offset - if (isFALSE(rows$shifted)) 0 else fit$response$centre) /
+    scale
   for (cell in theta_cells(stored)) {
     share <- sum(stored$weights[cell])
     within <- core_predictor_moments(
-      fit$structure, stored$local, design, stored$theta[, cell, drop = FALSE],
-      stored$globals[, cell, drop = FALSE], stored$weights[cell] / share, engine
+      fit$structure,
+      stored$local,
+      design,
+      stored$theta[, cell, drop = FALSE],
+      stored$globals[, cell, drop = FALSE],
+      stored$weights[cell] / share,
+      engine
     )
     apart <- within$mean - middle
     total$variance <- total$variance + share * scale^2 * (within$variance + apart * apart)
-    total$third <- total$third + share * scale^3 * (within$third + apart * (3 * within$variance + apart * apart))
+    total$third <- total$third +
+      share * scale^3 * (within$third + apart * (3 * within$variance + apart * apart))
     total$global_variance <- total$global_variance + share * within$global_variance
   }
   total

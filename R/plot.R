@@ -20,27 +20,37 @@
 #' plot(fit, "groups")
 #' plot(fit, "trace")
 #' @export
-plot.elbo_fit <- function(x, type = c("intervals", "densities", "groups", "trace"), variable = NULL, level = 0.95, ...) {
+plot.elbo_fit <- function(
+  x,
+  type = c("intervals", "densities", "groups", "trace"),
+  variable = NULL,
+  level = 0.95,
+  ...
+) {
   check_no_dots(...)
   check_probability(level)
-  plot <- switch(check_choice(type, c("intervals", "densities", "groups", "trace")),
+  plot <- switch(
+    check_choice(type, c("intervals", "densities", "groups", "trace")),
     intervals = plot_intervals(plot_draws(x, variable), level),
     densities = plot_densities(plot_draws(x, variable)),
     groups = plot_groups(x, variable, level),
     trace = plot_trace(x)
   )
-  if (!x$diagnostics$reliable) plot <- plot + ggplot2::labs(subtitle = "This fit is not reliable: see vi_diagnostics().")
+  if (!x$diagnostics$reliable) {
+    plot <- plot + ggplot2::labs(subtitle = "This fit is not reliable: see vi_diagnostics().")
+  }
   plot
 }
 
 ink <- "#1f5a85"
 
 plot_theme <- function() {
-  ggplot2::theme_bw() + ggplot2::theme(
-    panel.grid.minor = ggplot2::element_blank(),
-    strip.background = ggplot2::element_blank(),
-    strip.text = ggplot2::element_text(face = "bold", hjust = 0)
-  )
+  ggplot2::theme_bw() +
+    ggplot2::theme(
+      panel.grid.minor = ggplot2::element_blank(),
+      strip.background = ggplot2::element_blank(),
+      strip.text = ggplot2::element_text(face = "bold", hjust = 0)
+    )
 }
 
 zero_line <- function(data = NULL) {
@@ -49,7 +59,11 @@ zero_line <- function(data = NULL) {
 
 plot_draws <- function(fit, variable) {
   local_fixed_seed()
-  if (is.null(variable)) parameter_draws(fit, resample(fit, 4000)) else draws_matrix(fit, 4000, variable)
+  if (is.null(variable)) {
+    parameter_draws(fit, resample(fit, 4000))
+  } else {
+    draws_matrix(fit, 4000, variable)
+  }
 }
 
 plot_intervals <- function(draws, level) {
@@ -60,14 +74,29 @@ plot_intervals <- function(draws, level) {
   # An intercept is often far from the slopes, and would squeeze them together.
   kinds <- parameter_kind(names)
   kind <- ifelse(grepl("^b_Intercept($|\\[)", names), "Intercept", as.character(kinds))
-  table <- data.frame(name = factor(names, rev(names)), kind = factor(kind, c("Intercept", levels(kinds))), quantiles)
+  table <- data.frame(
+    name = factor(names, rev(names)),
+    kind = factor(kind, c("Intercept", levels(kinds))),
+    quantiles
+  )
   ggplot2::ggplot(table, ggplot2::aes(.data$median, .data$name)) +
     zero_line(table[table$kind %in% c("Coefficients", "Group correlations", "Group effects"), ]) +
     ggplot2::geom_linerange(ggplot2::aes(xmin = .data$lower, xmax = .data$upper), colour = ink) +
-    ggplot2::geom_linerange(ggplot2::aes(xmin = .data$low, xmax = .data$high), colour = ink, linewidth = 1.6) +
+    ggplot2::geom_linerange(
+      ggplot2::aes(xmin = .data$low, xmax = .data$high),
+      colour = ink,
+      linewidth = 1.6
+    ) +
     ggplot2::geom_point(shape = 21, size = 2.4, colour = ink, fill = "white") +
-    ggplot2::facet_wrap(ggplot2::vars(.data$kind), ncol = if (max(table(kind)) > 8) 2 else 1, scales = "free") +
-    ggplot2::labs(x = sprintf("Posterior median, with 50%% and %g%% intervals", 100 * level), y = NULL) +
+    ggplot2::facet_wrap(
+      ggplot2::vars(.data$kind),
+      ncol = if (max(table(kind)) > 8) 2 else 1,
+      scales = "free"
+    ) +
+    ggplot2::labs(
+      x = sprintf("Posterior median, with 50%% and %g%% intervals", 100 * level),
+      y = NULL
+    ) +
     plot_theme()
 }
 
@@ -75,15 +104,21 @@ most_densities <- 36
 
 plot_densities <- function(draws) {
   if (ncol(draws) > most_densities) {
-    refuse("There are {ncol(draws)} densities to show. Choose at most {most_densities} with {.arg variable}.", "too_large")
+    refuse(
+      "There are {ncol(draws)} densities to show. Choose at most {most_densities} with {.arg variable}.",
+      "too_large"
+    )
   }
-  curves <- do.call(rbind, lapply(colnames(draws), function(name) {
-    # A few draws far out in a heavy tail would flatten the rest.
-    ends <- quantile(draws[, name], c(0.002, 0.998), names = FALSE)
-    ends[2] <- min(ends[2], median(draws[, name]) + 12 * mad(draws[, name]))
-    curve <- density(draws[, name], from = ends[1], to = ends[2], n = 256)
-    data.frame(name = factor(name, colnames(draws)), value = curve$x, density = curve$y)
-  }))
+  curves <- do.call(
+    rbind,
+    lapply(colnames(draws), function(name) {
+      # A few draws far out in a heavy tail would flatten the rest.
+      ends <- quantile(draws[, name], c(0.002, 0.998), names = FALSE)
+      ends[2] <- min(ends[2], median(draws[, name]) + 12 * mad(draws[, name]))
+      curve <- density(draws[, name], from = ends[1], to = ends[2], n = 256)
+      data.frame(name = factor(name, colnames(draws)), value = curve$x, density = curve$y)
+    })
+  )
   ggplot2::ggplot(curves, ggplot2::aes(.data$value, .data$density)) +
     ggplot2::geom_ribbon(ggplot2::aes(ymin = 0, ymax = .data$density), fill = ink, alpha = 0.25) +
     ggplot2::geom_line(colour = ink) +
@@ -95,9 +130,18 @@ plot_densities <- function(draws) {
 
 plot_groups <- function(fit, variable, level) {
   effects <- ranef(fit)
-  if (!length(effects)) refuse("The model has no group terms to plot.", "bad_argument")
-  check_argument(all(variable %in% names(effects)), variable, paste("among", toString(names(effects))), "variable")
-  if (!is.null(variable)) effects <- structure(effects[variable], class = class(effects))
+  if (!length(effects)) {
+    refuse("The model has no group terms to plot.", "bad_argument")
+  }
+  check_argument(
+    all(variable %in% names(effects)),
+    variable,
+    paste("among", toString(names(effects))),
+    "variable"
+  )
+  if (!is.null(variable)) {
+    effects <- structure(effects[variable], class = class(effects))
+  }
   table <- as.data.frame(effects)
   panel <- paste0(table$grpvar, ": ", draw_label(table$term))
   table$panel <- factor(panel, unique(panel))
@@ -110,22 +154,39 @@ plot_groups <- function(fit, variable, level) {
   readable <- ave(table$condval, table$panel, FUN = length) <= 50
   ggplot2::ggplot(table, ggplot2::aes(.data$condval, .data$place)) +
     zero_line() +
-    ggplot2::geom_linerange(ggplot2::aes(xmin = .data$condval - .data$reach, xmax = .data$condval + .data$reach), colour = ink, alpha = 0.6) +
+    ggplot2::geom_linerange(
+      ggplot2::aes(xmin = .data$condval - .data$reach, xmax = .data$condval + .data$reach),
+      colour = ink,
+      alpha = 0.6
+    ) +
     ggplot2::geom_point(colour = ink, size = if (all(readable)) 1.5 else 0.7) +
     ggplot2::facet_wrap(ggplot2::vars(.data$panel), scales = "free") +
-    ggplot2::scale_y_discrete(breaks = as.character(table$place[readable]), labels = function(place) table$grp[as.integer(place)]) +
+    ggplot2::scale_y_discrete(
+      breaks = as.character(table$place[readable]),
+      labels = function(place) table$grp[as.integer(place)]
+    ) +
     ggplot2::labs(x = sprintf("Posterior mean, with %g%% interval", 100 * level), y = NULL) +
     plot_theme() +
-    ggplot2::theme(panel.grid.major.y = ggplot2::element_blank(), axis.text.y = ggplot2::element_text(size = 7))
+    ggplot2::theme(
+      panel.grid.major.y = ggplot2::element_blank(),
+      axis.text.y = ggplot2::element_text(size = 7)
+    )
 }
 
 plot_trace <- function(fit) {
   trace <- fit$diagnostics$trace
-  ggplot2::ggplot(data.frame(iteration = seq_along(trace), bound = trace), ggplot2::aes(.data$iteration, .data$bound)) +
+  ggplot2::ggplot(
+    data.frame(iteration = seq_along(trace), bound = trace),
+    ggplot2::aes(.data$iteration, .data$bound)
+  ) +
     ggplot2::geom_hline(yintercept = log_evidence(fit), colour = "grey40", linetype = "dashed") +
     (if (length(trace) > 1) ggplot2::geom_line(colour = ink)) +
     ggplot2::geom_point(colour = ink, size = 1.2) +
     ggplot2::scale_x_continuous(breaks = function(limits) unique(round(pretty(limits)))) +
-    ggplot2::labs(x = "Iteration", y = "Evidence lower bound", caption = "The dashed line is the log evidence.") +
+    ggplot2::labs(
+      x = "Iteration",
+      y = "Evidence lower bound",
+      caption = "The dashed line is the log evidence."
+    ) +
     plot_theme()
 }

@@ -10,10 +10,13 @@ summarise_rows <- function(fit, rows, request) {
   }
   # Moments give no interval for a discrete or skewed response, nor for a category's probability,
   # which does not rise with the linear predictor.
-  simulated <- !linear && (request$interval == "prediction" || (request$interval == "credible" && is_ordinal(fit)))
+  simulated <- !linear &&
+    (request$interval == "prediction" || (request$interval == "credible" && is_ordinal(fit)))
   if (rows$size > 0 && (rows$size <= most_rows_by_draws || simulated)) {
     summaries <- summarise_draws(fit, rows, request)
-    if (linear) summaries[[1]][, "fit"] <- predictor_mean(fit, rows)
+    if (linear) {
+      summaries[[1]][, "fit"] <- predictor_mean(fit, rows)
+    }
     return(summaries)
   }
   moments <- predictor_moments(fit, rows)
@@ -22,7 +25,9 @@ summarise_rows <- function(fit, rows, request) {
   doubtful <- which(moments$global_variance > 0.5 & fit$family$link != "identity")
   if (length(doubtful)) {
     redone <- summarise_draws(fit, c(subset_rows(rows, doubtful), rows["shifted"]), request)
-    for (k in seq_along(summaries)) summaries[[k]][doubtful, colnames(redone[[k]])] <- redone[[k]]
+    for (k in seq_along(summaries)) {
+      summaries[[k]][doubtful, colnames(redone[[k]])] <- redone[[k]]
+    }
     if (linear) summaries[[1]][, "fit"] <- moments$mean
   }
   summaries
@@ -33,7 +38,9 @@ outcome_function <- function(fit, request, thresholds) {
   if (!request$response) {
     list
   } else if (is_ordinal(fit)) {
-    function(eta) setNames(category_probabilities(eta, thresholds, fit$family), fit$response$categories)
+    function(eta) {
+      setNames(category_probabilities(eta, thresholds, fit$family), fit$response$categories)
+    }
   } else {
     function(eta) list(inverse_link(fit$family)(eta))
   }
@@ -41,16 +48,34 @@ outcome_function <- function(fit, request, thresholds) {
 
 summarise_draws <- function(fit, rows, request) {
   local_fixed_seed()
-  ndraws <- if (rows$size <= 50) 20000 else if (rows$size <= most_rows_by_draws) 4000 else 1000
+  ndraws <- if (rows$size <= 50) {
+    20000
+  } else if (rows$size <= most_rows_by_draws) {
+    4000
+  } else {
+    1000
+  }
   sample <- resample(fit, ndraws)
   natural <- core_natural_parameters(fit$structure, sample$theta)
   engine <- engine_settings(fit$control)
   # Rows of one group go together, so that its effects are drawn for few blocks.
-  order <- do.call(order, c(lapply(rows$factors[fit$structure$chain + 1], `[[`, "level"), list(seq_len(rows$size))))
+  order <- do.call(
+    order,
+    c(lapply(rows$factors[fit$structure$chain + 1], `[[`, "level"), list(seq_len(rows$size)))
+  )
   blocks <- lapply(split(order, ceiling(seq_along(order) * ndraws / 2e6)), function(which) {
-    summarise_block(fit, c(subset_rows(rows, which), rows["shifted"]), request, sample, natural, engine)
+    summarise_block(
+      fit,
+      c(subset_rows(rows, which), rows["shifted"]),
+      request,
+      sample,
+      natural,
+      engine
+    )
   })
-  lapply(do.call(Map, c(list(rbind), unname(blocks))), function(summary) summary[order(order), , drop = FALSE])
+  lapply(do.call(Map, c(list(rbind), unname(blocks))), function(summary) {
+    summary[order(order), , drop = FALSE]
+  })
 }
 
 summarise_block <- function(fit, rows, request, sample, natural, engine) {
@@ -58,21 +83,39 @@ summarise_block <- function(fit, rows, request, sample, natural, engine) {
   eta <- predictor_draws(fit, rows, sample)
   plain <- spread <- outcomes(eta)
   if (has_new_levels(rows) && (request$interval != "none" || request$sd)) {
-    spread <- outcomes(eta + rnorm(length(eta)) * sqrt(new_level_variance(fit, rows, natural$covariances)))
+    spread <- outcomes(
+      eta + rnorm(length(eta)) * sqrt(new_level_variance(fit, rows, natural$covariances))
+    )
   }
-  Map(function(plain, draws) {
-    summary <- cbind(fit = colMeans(plain))
-    if (request$sd) summary <- cbind(summary, sd = sqrt(colMeans((draws - rep(colMeans(draws), each = nrow(draws)))^2)))
-    if (request$interval == "none") {
-      return(summary)
-    }
-    if (request$interval == "prediction") {
-      rules <- family_rules(fit$family)
-      weight <- rep(replace(rows$weight, !(rows$weight > 0), NA), each = nrow(draws))
-      draws[] <- suppressWarnings(rules$simulate(draws, rules$parameters(natural$family, fit$response), weight))
-    }
-    cbind(summary, `colnames<-`(core_quantiles(draws, numeric(), request$bounds, engine), c("lwr", "upr")))
-  }, plain, spread)
+  Map(
+    function(plain, draws) {
+      summary <- cbind(fit = colMeans(plain))
+      if (request$sd) {
+        summary <- cbind(
+          summary,
+          sd = sqrt(colMeans((draws - rep(colMeans(draws), each = nrow(draws)))^2))
+        )
+      }
+      if (request$interval == "none") {
+        return(summary)
+      }
+      if (request$interval == "prediction") {
+        rules <- family_rules(fit$family)
+        weight <- rep(replace(rows$weight, !(rows$weight > 0), NA), each = nrow(draws))
+        draws[] <- suppressWarnings(rules$simulate(
+          draws,
+          rules$parameters(natural$family, fit$response),
+          weight
+        ))
+      }
+      cbind(
+        summary,
+        `colnames<-`(core_quantiles(draws, numeric(), request$bounds, engine), c("lwr", "upr"))
+      )
+    },
+    plain,
+    spread
+  )
 }
 
 summarise_moments <- function(fit, rows, request, moments) {
@@ -84,26 +127,49 @@ summarise_moments <- function(fit, rows, request, moments) {
     at <- moment_quantile(moments$mean, variance, moments$third)
     total <- 0
     for (k in seq_along(rule$nodes)) {
-      total <- Map(function(value, sum) sum + rule$weights[k] * (if (power == 1) value else value^2), outcomes(at(rule$nodes[k])), total)
+      total <- Map(
+        function(value, sum) sum + rule$weights[k] * (if (power == 1) value else value^2),
+        outcomes(at(rule$nodes[k])),
+        total
+      )
     }
     total
   }
   linear <- !request$response || fit$family$link == "identity"
-  summaries <- lapply(if (linear) list(moments$mean) else expect(moments$variance), function(mean) cbind(fit = mean))
+  summaries <- lapply(if (linear) list(moments$mean) else expect(moments$variance), function(mean) {
+    cbind(fit = mean)
+  })
   variance <- moments$variance
   if (has_new_levels(rows)) {
-    variance <- variance + drop(new_level_variance(fit, rows, lapply(natural$covariances, function(flat) weights %*% flat)))
+    variance <- variance +
+      drop(new_level_variance(
+        fit,
+        rows,
+        lapply(natural$covariances, function(flat) weights %*% flat)
+      ))
   }
   if (request$sd) {
-    sds <- if (linear) list(sqrt(variance)) else Map(function(square, mean) sqrt(pmax(square - mean^2, 0)), expect(variance, 2), expect(variance))
+    sds <- if (linear) {
+      list(sqrt(variance))
+    } else {
+      Map(
+        function(square, mean) sqrt(pmax(square - mean^2, 0)),
+        expect(variance, 2),
+        expect(variance)
+      )
+    }
     summaries <- Map(cbind, summaries, sd = sds)
   }
   if (request$interval == "prediction" && linear) {
-    variance <- variance + sum(weights * family_rules(fit$family)$parameters(natural$family, fit$response)^2) / rows$weight
+    variance <- variance +
+      sum(weights * family_rules(fit$family)$parameters(natural$family, fit$response)^2) /
+        rows$weight
   }
   if (request$interval == "none") {
     return(summaries)
   }
-  ends <- lapply(qnorm(request$bounds), function(score) outcomes(moment_quantile(moments$mean, variance, moments$third)(score)))
+  ends <- lapply(qnorm(request$bounds), function(score) {
+    outcomes(moment_quantile(moments$mean, variance, moments$third)(score))
+  })
   Map(cbind, summaries, lwr = ends[[1]], upr = ends[[2]])
 }

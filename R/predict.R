@@ -31,21 +31,33 @@
 #' predict(fit, new, allow.new.levels = TRUE, interval = "credible")
 #' predict(fit, new, allow.new.levels = TRUE, interval = "prediction")
 #' @export
-predict.elbo_glm <- function(object, newdata = NULL, type = c("link", "response"),
-                             re.form = NULL, allow.new.levels = FALSE,
-                             interval = c("none", "credible", "prediction"), level = 0.95,
-                             se.fit = FALSE, ...) {
+predict.elbo_glm <- function(
+  object,
+  newdata = NULL,
+  type = c("link", "response"),
+  re.form = NULL,
+  allow.new.levels = FALSE,
+  interval = c("none", "credible", "prediction"),
+  level = 0.95,
+  se.fit = FALSE,
+  ...
+) {
   check_no_dots(...)
   interval <- check_choice(interval, c("none", "credible", "prediction"))
   request <- list(
     response = check_choice(type, c("link", "response")) == "response" || interval == "prediction",
-    interval = interval, bounds = interval_bounds(check_probability(level)), sd = check_flag(se.fit)
+    interval = interval,
+    bounds = interval_bounds(check_probability(level)),
+    sd = check_flag(se.fit)
   )
   rows <- prediction_rows(object, newdata, re.form, check_flag(allow.new.levels))
   rows$shifted <- request$response || !is_ordinal(object)
   if (interval == "prediction") {
     if (is_ordinal(object)) {
-      refuse('An ordinal fit has no prediction interval. Use {.code type = "response"} for each category\'s probability.', "bad_argument")
+      refuse(
+        'An ordinal fit has no prediction interval. Use {.code type = "response"} for each category\'s probability.',
+        "bad_argument"
+      )
     }
     rows$weight <- prediction_weights(object, newdata, length(rows$complete))[rows$complete]
   }
@@ -62,9 +74,15 @@ predict.elbo_glm <- function(object, newdata = NULL, type = c("link", "response"
 arrange_predictions <- function(summaries, statistics, rows) {
   names <- list(as.character(rows$names), names(summaries), statistics)
   values <- array(NA_real_, c(length(rows$complete), length(summaries), length(statistics)))
-  for (k in seq_along(summaries)) values[rows$complete, k, ] <- summaries[[k]][, statistics]
+  for (k in seq_along(summaries)) {
+    values[rows$complete, k, ] <- summaries[[k]][, statistics]
+  }
   kept <- c(TRUE, dim(values)[-1] > 1)
-  if (sum(kept) == 1) setNames(as.vector(values), names[[1]]) else array(values, dim(values)[kept], names[kept])
+  if (sum(kept) == 1) {
+    setNames(as.vector(values), names[[1]])
+  } else {
+    array(values, dim(values)[kept], names[kept])
+  }
 }
 
 #' @rdname predict.elbo_glm
@@ -75,6 +93,9 @@ fitted.elbo_glm <- function(object, ...) predict(object, type = "response", ...)
 #' @export
 residuals.elbo_glm <- function(object, type = "response", ...) {
   check_choice(type, "response")
-  if (is_ordinal(object)) refuse("An ordinal fit has no residuals.", "bad_argument")
-  naresid(object$na.action, read_response(object$frame, object$family, object$extras)$y) - fitted(object, ...)
+  if (is_ordinal(object)) {
+    refuse("An ordinal fit has no residuals.", "bad_argument")
+  }
+  naresid(object$na.action, read_response(object$frame, object$family, object$extras)$y) -
+    fitted(object, ...)
 }

@@ -57,15 +57,23 @@ vcov.elbo_glm <- function(object, ...) {
 #' @rdname fixef.elbo_glm
 #' @export
 ranef.elbo_glm <- function(object, ...) {
-  tables <- Map(function(grouping, moments) {
-    columns <- grouping$columns
-    means <- t(effect_transform(object, grouping) %*% moments$mean)
-    covariances <- pair_transform(object, grouping) %*% moments$covariance
-    structure(
-      as.data.frame(`dimnames<-`(means, list(grouping$levels, columns))),
-      postVar = array(covariances, c(length(columns), length(columns), nrow(means)), list(columns, columns, NULL))
-    )
-  }, object$groupings, object$posterior$effects)
+  tables <- Map(
+    function(grouping, moments) {
+      columns <- grouping$columns
+      means <- t(effect_transform(object, grouping) %*% moments$mean)
+      covariances <- pair_transform(object, grouping) %*% moments$covariance
+      structure(
+        as.data.frame(`dimnames<-`(means, list(grouping$levels, columns))),
+        postVar = array(
+          covariances,
+          c(length(columns), length(columns), nrow(means)),
+          list(columns, columns, NULL)
+        )
+      )
+    },
+    object$groupings,
+    object$posterior$effects
+  )
   structure(tables, names = grouping_names(object$groupings), class = "elbo_ranef")
 }
 
@@ -79,13 +87,23 @@ print.elbo_ranef <- function(x, digits = 4, ...) {
 #' @rdname fixef.elbo_glm
 #' @export
 as.data.frame.elbo_ranef <- function(x, ...) {
-  do.call(rbind, unname(Map(function(name, table) {
-    variances <- lapply(seq_along(table), function(j) attr(table, "postVar")[j, j, ])
-    data.frame(
-      grpvar = name, term = rep(names(table), each = nrow(table)), grp = rownames(table),
-      condval = unlist(table, use.names = FALSE), condsd = sqrt(unlist(variances))
-    )
-  }, names(x), x)))
+  do.call(
+    rbind,
+    unname(Map(
+      function(name, table) {
+        variances <- lapply(seq_along(table), function(j) attr(table, "postVar")[j, j, ])
+        data.frame(
+          grpvar = name,
+          term = rep(names(table), each = nrow(table)),
+          grp = rownames(table),
+          condval = unlist(table, use.names = FALSE),
+          condsd = sqrt(unlist(variances))
+        )
+      },
+      names(x),
+      x
+    ))
+  )
 }
 
 #' @rdname fixef.elbo_glm
@@ -97,7 +115,9 @@ coef.elbo_glm <- function(object, ...) {
   }
   lapply(ranef(object), function(effects) {
     table <- structure(effects, postVar = NULL)
-    for (name in names(fixed)) table[[name]] <- fixed[[name]] + (effects[[name]] %||% 0)
+    for (name in names(fixed)) {
+      table[[name]] <- fixed[[name]] + (effects[[name]] %||% 0)
+    }
     table[union(names(fixed), names(effects))]
   })
 }
@@ -114,17 +134,28 @@ sigma.elbo_glm <- function(object, ...) {
 VarCorr.elbo_glm <- function(x, sigma = 1, ...) {
   weights <- x$posterior$weights
   natural <- core_natural_parameters(x$structure, x$posterior$theta)
-  matrices <- Map(function(grouping, flat) {
-    width <- length(grouping$columns)
-    sds <- scale_draws(grouping, flat)$sds
-    correlations <- flat / (sds[, rep(seq_len(width), width)] * sds[, rep(seq_len(width), each = width)])
-    stddev <- setNames(drop(weights %*% sds), grouping$columns)
-    correlation <- matrix(weights %*% correlations, width, dimnames = list(grouping$columns, grouping$columns))
-    structure(correlation * outer(stddev, stddev), stddev = stddev, correlation = correlation)
-  }, x$groupings, group_covariances(x, natural))
+  matrices <- Map(
+    function(grouping, flat) {
+      width <- length(grouping$columns)
+      sds <- scale_draws(grouping, flat)$sds
+      correlations <- flat /
+        (sds[, rep(seq_len(width), width)] * sds[, rep(seq_len(width), each = width)])
+      stddev <- setNames(drop(weights %*% sds), grouping$columns)
+      correlation <- matrix(
+        weights %*% correlations,
+        width,
+        dimnames = list(grouping$columns, grouping$columns)
+      )
+      structure(correlation * outer(stddev, stddev), stddev = stddev, correlation = correlation)
+    },
+    x$groupings,
+    group_covariances(x, natural)
+  )
   structure(
     matrices,
-    names = grouping_names(x$groupings), sc = sigma.elbo_glm(x), useSc = x$family$family == "gaussian",
+    names = grouping_names(x$groupings),
+    sc = sigma.elbo_glm(x),
+    useSc = x$family$family == "gaussian",
     class = "elbo_varcorr"
   )
 }
@@ -132,17 +163,30 @@ VarCorr.elbo_glm <- function(x, sigma = 1, ...) {
 #' @rdname fixef.elbo_glm
 #' @export
 as.data.frame.elbo_varcorr <- function(x, ...) {
-  entries <- Map(function(name, covariance) {
-    columns <- colnames(covariance)
-    # Columns of different terms have no correlation to report.
-    pairs <- which(upper.tri(covariance) & covariance != 0, arr.ind = TRUE)
-    data.frame(
-      grp = name, var1 = c(columns, columns[pairs[, 1]]), var2 = c(rep(NA_character_, length(columns)), columns[pairs[, 2]]),
-      vcov = c(diag(covariance), covariance[pairs]),
-      sdcor = c(attr(covariance, "stddev"), attr(covariance, "correlation")[pairs]), row.names = NULL
-    )
-  }, names(x), x)
-  residual <- data.frame(grp = "Residual", var1 = NA_character_, var2 = NA_character_, vcov = attr(x, "sc")^2, sdcor = attr(x, "sc"))
+  entries <- Map(
+    function(name, covariance) {
+      columns <- colnames(covariance)
+      # Columns of different terms have no correlation to report.
+      pairs <- which(upper.tri(covariance) & covariance != 0, arr.ind = TRUE)
+      data.frame(
+        grp = name,
+        var1 = c(columns, columns[pairs[, 1]]),
+        var2 = c(rep(NA_character_, length(columns)), columns[pairs[, 2]]),
+        vcov = c(diag(covariance), covariance[pairs]),
+        sdcor = c(attr(covariance, "stddev"), attr(covariance, "correlation")[pairs]),
+        row.names = NULL
+      )
+    },
+    names(x),
+    x
+  )
+  residual <- data.frame(
+    grp = "Residual",
+    var1 = NA_character_,
+    var2 = NA_character_,
+    vcov = attr(x, "sc")^2,
+    sdcor = attr(x, "sc")
+  )
   do.call(rbind, c(unname(entries), list(residual[attr(x, "useSc"), ], make.row.names = FALSE)))
 }
 
@@ -150,9 +194,17 @@ as.data.frame.elbo_varcorr <- function(x, ...) {
 #' @export
 print.elbo_varcorr <- function(x, digits = 4, ...) {
   table <- as.data.frame(x)
-  term <- ifelse(is.na(table$var2), sprintf("sd(%s)", table$var1), sprintf("cor(%s, %s)", table$var1, table$var2))
+  term <- ifelse(
+    is.na(table$var2),
+    sprintf("sd(%s)", table$var1),
+    sprintf("cor(%s, %s)", table$var1, table$var2)
+  )
   term <- gsub("(Intercept)", "Intercept", replace(term, is.na(table$var1), "sigma"), fixed = TRUE)
-  print(data.frame(Group = table$grp, Parameter = term, Mean = format(table$sdcor, digits = digits)), right = FALSE, row.names = FALSE)
+  print(
+    data.frame(Group = table$grp, Parameter = term, Mean = format(table$sdcor, digits = digits)),
+    right = FALSE,
+    row.names = FALSE
+  )
   invisible(x)
 }
 
@@ -160,7 +212,9 @@ print.elbo_varcorr <- function(x, digits = 4, ...) {
 nobs.elbo_glm <- function(object, ...) object$nobs
 
 #' @export
-family.elbo_glm <- function(object, ...) get(object$family$family, mode = "function")(object$family$link)
+family.elbo_glm <- function(object, ...) {
+  get(object$family$family, mode = "function")(object$family$link)
+}
 
 #' @export
 formula.elbo_glm <- function(x, ...) x$formula
@@ -172,14 +226,22 @@ model.frame.elbo_glm <- function(formula, ...) formula$frame
 describe.elbo_glm <- function(fit) {
   count <- function(n) format(n, big.mark = ",", trim = TRUE)
   dropped <- length(fit$na.action)
-  groups <- vapply(fit$groupings, function(grouping) sprintf("%s (%s)", grouping$name, count(length(grouping$levels))), "")
+  groups <- vapply(
+    fit$groupings,
+    function(grouping) sprintf("%s (%s)", grouping$name, count(length(grouping$levels))),
+    ""
+  )
   c(
     Formula = deparse1(fit$formula),
     Family = sprintf("%s (%s link)", fit$family$family, fit$family$link),
-    Rows = paste0(count(fit$nobs), if (dropped) sprintf(" (%s more had missing values)", count(dropped))),
+    Rows = paste0(
+      count(fit$nobs),
+      if (dropped) sprintf(" (%s more had missing values)", count(dropped))
+    ),
     Groups = if (length(groups)) toString(groups),
     Method = paste0(
-      if (fit$method$approx == "meanfield") "mean-field" else "structured", ", ",
+      if (fit$method$approx == "meanfield") "mean-field" else "structured",
+      ", ",
       if (fit$method$divergence == "kl") "KL(q||p)" else "KL(p||q)",
       if (fit$method$correct) ", corrected"
     )

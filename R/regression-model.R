@@ -4,7 +4,9 @@ build_regression <- function(parsed, frame, family, contrasts, extras, engine) {
   rows <- read_response(frame, family, extras)
   label <- names(frame)[1]
   # Thresholds take the intercept's place, so an ordinal model always has its column.
-  if (!is.null(rows$categories)) attr(parsed$fixed, "intercept") <- 1L
+  if (!is.null(rows$categories)) {
+    attr(parsed$fixed, "intercept") <- 1L
+  }
   recipe <- make_recipe(parsed$fixed, frame, check_contrasts(contrasts, frame))
 
   used <- rows$weight > 0
@@ -18,16 +20,30 @@ build_regression <- function(parsed, frame, family, contrasts, extras, engine) {
   basis <- whitening_basis(blocks, rows$weight, engine)
   dropped <- recipe$names[setdiff(seq_along(recipe$names), basis$kept)]
   if (length(dropped)) {
-    cli::cli_inform("Dropping {length(dropped)} column{?s} that the others determine: {.var {dropped}}.", class = "elbo_dropped_columns")
+    cli::cli_inform(
+      "Dropping {length(dropped)} column{?s} that the others determine: {.var {dropped}}.",
+      class = "elbo_dropped_columns"
+    )
   }
   rows <- standardise_response(rows, family, !is.null(basis$constant), label)
   groupings <- make_groupings(parsed$bars, frame, rows$weight)
 
-  design <- core_design(basis, blocks, nrow(frame), lapply(groupings, function(grouping) {
-    list(level = match_levels(grouping, frame), columns = standardised(group_columns(grouping, frame), grouping))
-  }))
+  design <- core_design(
+    basis,
+    blocks,
+    nrow(frame),
+    lapply(groupings, function(grouping) {
+      list(
+        level = match_levels(grouping, frame),
+        columns = standardised(group_columns(grouping, frame), grouping)
+      )
+    })
+  )
   model <- list(
-    recipe = recipe, basis = basis, groupings = groupings, nobs = nrow(frame),
+    recipe = recipe,
+    basis = basis,
+    groupings = groupings,
+    nobs = nrow(frame),
     response = rows[intersect(names(rows), c("centre", "scale", "weight_unit", "categories"))],
     structure = core_structure(family, rows, groupings, design)
   )
@@ -45,12 +61,24 @@ read_response <- function(frame, family, extras) {
     }
   }
   weights <- as.double(weights)
-  check_values(weights, weights < 0, column_label("(weights)", extras), "no negative numbers", row_names(frame))
-  if (!any(weights > 0)) refuse("Every row has a weight of zero.", "bad_data")
+  check_values(
+    weights,
+    weights < 0,
+    column_label("(weights)", extras),
+    "no negative numbers",
+    row_names(frame)
+  )
+  if (!any(weights > 0)) {
+    refuse("Every row has a weight of zero.", "bad_data")
+  }
   check <- list(
-    values = function(values, bad, wanted) check_values(values, bad, label, wanted, row_names(frame)),
+    values = function(values, bad, wanted) {
+      check_values(values, bad, label, wanted, row_names(frame))
+    },
     type = function(ok, wanted) {
-      if (!ok) refuse("For the {family$family} family, {.var {label}} must hold {wanted}.", "bad_data")
+      if (!ok) {
+        refuse("For the {family$family} family, {.var {label}} must hold {wanted}.", "bad_data")
+      }
     }
   )
   rows <- family_rules(family)$read(y, weights, check)
@@ -59,9 +87,16 @@ read_response <- function(frame, family, extras) {
 }
 
 check_contrasts <- function(contrasts, frame) {
-  check_argument(is.null(contrasts) || (is.list(contrasts) && rlang::is_named(contrasts)), contrasts, "a named list", "contrasts")
+  check_argument(
+    is.null(contrasts) || (is.list(contrasts) && rlang::is_named(contrasts)),
+    contrasts,
+    "a named list",
+    "contrasts"
+  )
   unknown <- setdiff(names(contrasts), names(frame))
-  if (length(unknown)) refuse("{.arg contrasts} names {.var {unknown}}, which the model does not use.", "bad_argument")
+  if (length(unknown)) {
+    refuse("{.arg contrasts} names {.var {unknown}}, which the model does not use.", "bad_argument")
+  }
   contrasts
 }
 
@@ -72,16 +107,22 @@ check_size <- function(recipe, rows) {
   columns <- length(recipe$names)
   size <- length(rows$y)
   if (size < 2 || columns > size || (columns == size && sum(rows$weight) < size + 1)) {
-    refuse(c(
-      "The model has {columns} column{?s} but only {size} row{?s}, which is too few for the default prior.",
-      i = "Drop some terms, or write a factor with many levels as {.code (1 | factor)}."
-    ), "too_few_rows")
+    refuse(
+      c(
+        "The model has {columns} column{?s} but only {size} row{?s}, which is too few for the default prior.",
+        i = "Drop some terms, or write a factor with many levels as {.code (1 | factor)}."
+      ),
+      "too_few_rows"
+    )
   }
   if (columns > most_globals) {
-    refuse(c(
-      "The model has {columns} columns, and the limit is {most_globals}.",
-      i = "Write a factor with many levels as {.code (1 | factor)}."
-    ), "too_large")
+    refuse(
+      c(
+        "The model has {columns} columns, and the limit is {most_globals}.",
+        i = "Write a factor with many levels as {.code (1 | factor)}."
+      ),
+      "too_large"
+    )
   }
 }
 
@@ -94,16 +135,21 @@ core_structure <- function(family, rows, groupings, design) {
     distribution = paste(family$family, family$link, sep = "_"),
     coefficients = ncol(design$basis),
     threshold_means = as.double(rows$threshold_means),
-    factors = lapply(groupings, function(grouping) list(levels = length(grouping$levels), terms = grouping$widths))
+    factors = lapply(groupings, function(grouping) {
+      list(levels = length(grouping$levels), terms = grouping$widths)
+    })
   )
   structure$chain <- core_choose_chain(design, structure)
   crossed <- groupings[setdiff(seq_along(groupings), structure$chain + 1)]
   effects <- sum(effect_counts(crossed))
   if (effects + structure$coefficients > most_globals) {
-    refuse(c(
-      "There are too many crossed effects: {effects} for {.var {grouping_names(crossed)}}.",
-      i = "Beyond the largest factor and those it nests in, the limit is {most_globals} effects and coefficients."
-    ), "too_large")
+    refuse(
+      c(
+        "There are too many crossed effects: {effects} for {.var {grouping_names(crossed)}}.",
+        i = "Beyond the largest factor and those it nests in, the limit is {most_globals} effects and coefficients."
+      ),
+      "too_large"
+    )
   }
   structure
 }

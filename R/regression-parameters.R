@@ -5,7 +5,9 @@
 coefficient_draws <- function(fit, globals) {
   basis <- fit$basis
   own <- globals[nrow(globals) - ncol(basis$basis) + seq_len(ncol(basis$basis)), , drop = FALSE]
-  draws <- t(basis$to_original %*% own * fit$response$scale + fit$response$centre * (basis$constant %||% 0))
+  draws <- t(
+    basis$to_original %*% own * fit$response$scale + fit$response$centre * (basis$constant %||% 0)
+  )
   colnames(draws) <- fit$recipe$names[basis$kept]
   draws
 }
@@ -14,12 +16,18 @@ is_ordinal <- function(fit) !is.null(fit$response$categories)
 
 # Each grouping's covariance matrices, flattened into rows, on the user's columns.
 group_covariances <- function(fit, natural) {
-  Map(function(grouping, flat) tcrossprod(flat, pair_transform(fit, grouping)), fit$groupings, natural$covariances)
+  Map(
+    function(grouping, flat) tcrossprod(flat, pair_transform(fit, grouping)),
+    fit$groupings,
+    natural$covariances
+  )
 }
 
 effect_transform <- function(fit, grouping) grouping$to_original * fit$response$scale
 
-pair_transform <- function(fit, grouping) kronecker(effect_transform(fit, grouping), effect_transform(fit, grouping))
+pair_transform <- function(fit, grouping) {
+  kronecker(effect_transform(fit, grouping), effect_transform(fit, grouping))
+}
 
 draw_label <- function(columns) replace(columns, columns == "(Intercept)", "Intercept")
 
@@ -29,7 +37,8 @@ scale_draws <- function(grouping, flat) {
   sds <- sqrt(flat[, seq(1, width^2, by = width + 1), drop = FALSE])
   term <- rep(seq_along(grouping$widths), grouping$widths)
   pairs <- which(outer(term, term, "==") & upper.tri(diag(width)), arr.ind = TRUE)
-  cors <- flat[, pairs[, 1] + width * (pairs[, 2] - 1), drop = FALSE] / (sds[, pairs[, 1]] * sds[, pairs[, 2]])
+  cors <- flat[, pairs[, 1] + width * (pairs[, 2] - 1), drop = FALSE] /
+    (sds[, pairs[, 1]] * sds[, pairs[, 2]])
   colnames(sds) <- sprintf("sd_%s__%s", grouping$name, labels)
   colnames(cors) <- sprintf("cor_%s__%s__%s", grouping$name, labels[pairs[, 1]], labels[pairs[, 2]])
   list(sds = sds, cors = cors)
@@ -46,10 +55,15 @@ parameter_draws.elbo_glm <- function(fit, sample) {
     coefficients <- cbind(thresholds, coefficients[, -1, drop = FALSE])
   }
   scales <- Map(scale_draws, fit$groupings, group_covariances(fit, natural))
-  draws <- do.call(cbind, c(
-    list(coefficients), lapply(scales, `[[`, "sds"), lapply(scales, `[[`, "cors"),
-    list(family_rules(fit$family)$parameters(natural$family, fit$response))
-  ))
+  draws <- do.call(
+    cbind,
+    c(
+      list(coefficients),
+      lapply(scales, `[[`, "sds"),
+      lapply(scales, `[[`, "cors"),
+      list(family_rules(fit$family)$parameters(natural$family, fit$response))
+    )
+  )
   colnames(draws) <- make.unique(colnames(draws))
   draws
 }
@@ -58,7 +72,12 @@ parameter_draws.elbo_glm <- function(fit, sample) {
 #' @export
 local_names.elbo_glm <- function(fit) {
   unlist(lapply(fit$groupings, function(grouping) {
-    sprintf("r_%s[%s,%s]", grouping$name, grouping$levels, rep(draw_label(grouping$columns), each = length(grouping$levels)))
+    sprintf(
+      "r_%s[%s,%s]",
+      grouping$name,
+      grouping$levels,
+      rep(draw_label(grouping$columns), each = length(grouping$levels))
+    )
   }))
 }
 
@@ -88,9 +107,22 @@ local_draws.elbo_glm <- function(fit, sample, which) {
 # `sample` give draws from one joint distribution.
 standard_effect_draws <- function(fit, sample, f, levels) {
   width <- length(fit$groupings[[f]]$columns)
-  ids <- sum(effect_counts(fit$groupings)[seq_len(f - 1)]) + outer((levels - 1) * width, seq_len(width) - 1, "+")
+  ids <- sum(effect_counts(fit$groupings)[seq_len(f - 1)]) +
+    outer((levels - 1) * width, seq_len(width) - 1, "+")
   draws <- core_effect_draws(
-    fit$structure, fit$posterior$local, sample$theta, sample$globals, ids, sample$seed, engine_settings(fit$control)
+    fit$structure,
+    fit$posterior$local,
+    sample$theta,
+    sample$globals,
+    ids,
+    sample$seed,
+    engine_settings(fit$control)
   )
-  if (width == 1) list(draws) else lapply(seq_len(width), function(b) draws[, (b - 1) * length(levels) + seq_along(levels), drop = FALSE])
+  if (width == 1) {
+    list(draws)
+  } else {
+    lapply(seq_len(width), function(b) {
+      draws[, (b - 1) * length(levels) + seq_along(levels), drop = FALSE]
+    })
+  }
 }

@@ -42,14 +42,27 @@ parameter_table <- function(fit, level = 0.95) {
   bounds <- interval_bounds(level)
   quantiles <- weighted_quantiles(fit, draws, c(bounds[1], 0.5, bounds[2]))
   deviations <- abs(draws - rep(quantiles[, 2], each = nrow(draws)))
-  table <- cbind(quantiles[, 2], weighted_quantiles(fit, deviations, 0.5) / qnorm(0.75), quantiles[, -2, drop = FALSE])
-  dimnames(table) <- list(colnames(draws), c("median", "mad_sd", paste0(signif(100 * bounds, 6), "%")))
+  table <- cbind(
+    quantiles[, 2],
+    weighted_quantiles(fit, deviations, 0.5) / qnorm(0.75),
+    quantiles[, -2, drop = FALSE]
+  )
+  dimnames(table) <- list(
+    colnames(draws),
+    c("median", "mad_sd", paste0(signif(100 * bounds, 6), "%"))
+  )
   table
 }
 
 # Which table of a summary, or panel of a plot, each parameter belongs in.
 parameter_kind <- function(names) {
-  kinds <- c("Coefficients", "Group scales", "Group correlations", "Group effects", "Family parameters")
+  kinds <- c(
+    "Coefficients",
+    "Group scales",
+    "Group correlations",
+    "Group effects",
+    "Family parameters"
+  )
   factor(kinds[match(sub("_.*", "", names), c("b", "sd", "cor", "r"), 5)], kinds)
 }
 
@@ -60,11 +73,19 @@ print.summary.elbo_fit <- function(x, digits = 2, ...) {
   rows <- split(seq_len(nrow(x$parameters)), parameter_kind(rownames(x$parameters)), drop = TRUE)
   for (kind in names(rows)) {
     cat("\n", kind, ":\n", sep = "")
-    print(format_estimates(x$parameters[rows[[kind]], , drop = FALSE], digits), quote = FALSE, right = TRUE)
+    print(
+      format_estimates(x$parameters[rows[[kind]], , drop = FALSE], digits),
+      quote = FALSE,
+      right = TRUE
+    )
   }
   diagnostics <- x$diagnostics
   cat(sprintf("\nELBO %.2f, log evidence %.2f.\n", diagnostics$elbo, diagnostics$log_evidence))
-  verdict <- if (diagnostics$reliable) "The fit converged and passed its checks." else c("NOT RELIABLE", diagnostics$problem)
+  verdict <- if (diagnostics$reliable) {
+    "The fit converged and passed its checks."
+  } else {
+    c("NOT RELIABLE", diagnostics$problem)
+  }
   writeLines(strwrap(verdict))
   invisible(x)
 }
@@ -79,7 +100,13 @@ print.elbo_fit <- function(x, digits = 2, ...) {
 # A table shares its decimals, unless its rows are on scales too far apart for that.
 format_estimates <- function(table, digits) {
   decimals <- pmax(0, digits - 1 - floor(log10(pmax(table[, "mad_sd"], 1e-300))))
-  if (diff(range(decimals)) <= 3) decimals <- max(decimals)
+  if (diff(range(decimals)) <= 3) {
+    decimals <- max(decimals)
+  }
   fixed <- sprintf("%.*f", as.integer(pmin(decimals, 12)), table)
-  array(ifelse(nchar(fixed) > 11 | decimals > 8, sprintf("%.*e", as.integer(digits + 1), table), fixed), dim(table), dimnames(table))
+  array(
+    ifelse(nchar(fixed) > 11 | decimals > 8, sprintf("%.*e", as.integer(digits + 1), table), fixed),
+    dim(table),
+    dimnames(table)
+  )
 }

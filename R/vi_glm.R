@@ -74,12 +74,27 @@
 #'
 #' vi_glm(cbind(ncases, ncontrols) ~ I(tobgp > "0-9g/day") + (1 | agegp), esoph, binomial())
 #' @export
-vi_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, offset = NULL, subset = NULL,
-                   na.action = getOption("na.action"), contrasts = NULL,
-                   approx = "auto", divergence = "auto", control = vi_control()) {
+vi_glm <- function(
+  formula,
+  data = NULL,
+  family = gaussian(),
+  weights = NULL,
+  offset = NULL,
+  subset = NULL,
+  na.action = getOption("na.action"),
+  contrasts = NULL,
+  approx = "auto",
+  divergence = "auto",
+  control = vi_control()
+) {
   call <- match.call()
   formula <- as_two_sided_formula(formula, parent.frame())
-  check_argument(is.null(data) || is.list(data) || is.environment(data), class(data), "a data frame", "data")
+  check_argument(
+    is.null(data) || is.list(data) || is.environment(data),
+    class(data),
+    "a data frame",
+    "data"
+  )
   family <- resolve_family(family)
   method <- resolve_method(approx, divergence, check_control(control))
   engine <- engine_settings(control)
@@ -90,8 +105,14 @@ vi_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, of
   built <- build_regression(parsed, frame, family, contrasts, extras, engine)
 
   fit <- list(
-    format = 1L, call = call, formula = formula, family = family, frame = frame,
-    na.action = attr(frame, "na.action"), extras = extras[names(extras) != "subset"], control = control
+    format = 1L,
+    call = call,
+    formula = formula,
+    family = family,
+    frame = frame,
+    na.action = attr(frame, "na.action"),
+    extras = extras[names(extras) != "subset"],
+    control = control
   )
   fit <- structure(c(fit, built$model), class = c("elbo_glm", "elbo_fit"))
   fit <- without_caller(fit, names(data))
@@ -100,16 +121,23 @@ vi_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, of
 
 resolve_method <- function(approx, divergence, control) {
   approx <- check_choice(approx, c("auto", "structured", "meanfield"))
-  if (is_number(divergence) && divergence == 1) divergence <- "kl"
+  if (is_number(divergence) && divergence == 1) {
+    divergence <- "kl"
+  }
   divergence <- check_choice(divergence, c("auto", "kl", "forward"))
   mean_field <- approx == "meanfield"
   if (mean_field && divergence == "forward") {
-    refuse('{.code approx = "meanfield"} takes only {.code divergence = "kl"}, not {.val forward}.', "bad_argument")
+    refuse(
+      '{.code approx = "meanfield"} takes only {.code divergence = "kl"}, not {.val forward}.',
+      "bad_argument"
+    )
   }
   list(
     approx = if (mean_field) "meanfield" else "structured",
     divergence = if (mean_field || divergence == "kl") "kl" else "forward",
-    correct = control$correct && !mean_field, max_iter = control$max_iter, tolerance = control$tolerance
+    correct = control$correct && !mean_field,
+    max_iter = control$max_iter,
+    tolerance = control$tolerance
   )
 }
 
@@ -127,10 +155,13 @@ fit_posterior <- function(fit, built, method, engine) {
   result <- tryCatch(
     core_fit_regression(built$design, built$response, fit$structure, method, engine),
     `std::domain_error` = function(error) {
-      refuse(c(
-        "The likelihood of {.var {names(fit$frame)[1]}} can't be computed.",
-        i = "Look for extreme values in it, in the offset and in the weights."
-      ), "numerical_failure")
+      refuse(
+        c(
+          "The likelihood of {.var {names(fit$frame)[1]}} can't be computed.",
+          i = "Look for extreme values in it, in the offset and in the weights."
+        ),
+        "numerical_failure"
+      )
     }
   )
   fit$method <- method[c("approx", "divergence", "correct")]
@@ -144,9 +175,13 @@ fit_posterior <- function(fit, built, method, engine) {
 without_caller <- function(fit, data_names) {
   env <- slim_environment(c(fit$formula, fit$extras), environment(fit$formula), data_names)
   move <- function(formula) `environment<-`(formula, env)
-  if (inherits(fit$call$formula, "formula")) fit$call$formula <- move(fit$call$formula)
+  if (inherits(fit$call$formula, "formula")) {
+    fit$call$formula <- move(fit$call$formula)
+  }
   fit$formula <- move(fit$formula)
   attr(fit$frame, "terms") <- move(attr(fit$frame, "terms"))
-  for (part in c("recipe", "groupings")) fit[[part]] <- rapply(fit[[part]], move, "terms", how = "replace")
+  for (part in c("recipe", "groupings")) {
+    fit[[part]] <- rapply(fit[[part]], move, "terms", how = "replace")
+  }
   fit
 }

@@ -8,12 +8,19 @@ point_peers <- function(model) {
   if (!has_groups(model)) {
     return(list(glm = function(m) glm(m$formula, m$family, m$data)))
   }
-  switch(name,
+  switch(
+    name,
     cumulative = list(clmm = function(m) ordinal::clmm(m$formula, data = m$data)),
-    negbinomial = list(glmmTMB = function(m) glmmTMB::glmmTMB(m$formula, m$data, glmmTMB::nbinom2())),
+    negbinomial = list(glmmTMB = function(m) {
+      glmmTMB::glmmTMB(m$formula, m$data, glmmTMB::nbinom2())
+    }),
     list(
       lme4 = function(m) {
-        if (name == "gaussian") lme4::lmer(m$formula, m$data) else lme4::glmer(m$formula, m$data, m$family)
+        if (name == "gaussian") {
+          lme4::lmer(m$formula, m$data)
+        } else {
+          lme4::glmer(m$formula, m$data, m$family)
+        }
       },
       glmmTMB = function(m) glmmTMB::glmmTMB(m$formula, m$data, m$family)
     )
@@ -26,7 +33,9 @@ quickest_peers <- function(model) {
   if (!has_groups(model)) {
     peers$fixest <- function(m) fixest::feglm(m$formula, m$data, m$family, nthreads = 2)
   } else if (model$family$family == "gaussian") {
-    peers$lme4 <- function(m) lme4::lmer(m$formula, m$data, control = lme4::lmerControl(calc.derivs = FALSE))
+    peers$lme4 <- function(m) {
+      lme4::lmer(m$formula, m$data, control = lme4::lmerControl(calc.derivs = FALSE))
+    }
   } else {
     control <- lme4::glmerControl(calc.derivs = FALSE)
     peers$lme4 <- function(m) lme4::glmer(m$formula, m$data, m$family, nAGQ = 0, control = control)
@@ -41,5 +50,7 @@ nuts_peer <- function(model) {
   }
   family <- if (model$family$family == "negbinomial") rstanarm::neg_binomial_2() else model$family
   sampler <- if (has_groups(model)) rstanarm::stan_glmer else rstanarm::stan_glm
-  list(rstanarm = function(m) sampler(m$formula, data = m$data, family = family, cores = 2, refresh = 0, seed = 1))
+  list(rstanarm = function(m) {
+    sampler(m$formula, data = m$data, family = family, cores = 2, refresh = 0, seed = 1)
+  })
 }

@@ -16,7 +16,8 @@ simulated <- function(rows, columns, family, groups = 0, slope = FALSE) {
       terms <- c(terms, if (slope) "(V1 | group)" else "(1 | group)")
     }
     mean <- family$linkinv(eta)
-    data$y <- switch(family$family,
+    data$y <- switch(
+      family$family,
       gaussian = rnorm(rows, mean),
       binomial = rbinom(rows, 1, mean),
       poisson = rpois(rows, mean)

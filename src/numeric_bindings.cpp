@@ -9,11 +9,14 @@ using namespace elbo;
 // [[Rcpp::export(rng = false)]]
 Rcpp::List core_gauss_hermite(int nodes) {
   const Rule rule = gauss_hermite(nodes);
-  return Rcpp::List::create(Rcpp::Named("nodes") = rule.nodes, Rcpp::Named("weights") = rule.weights);
+  return Rcpp::List::create(Rcpp::Named("nodes") = rule.nodes,
+                            Rcpp::Named("weights") = rule.weights);
 }
 
 // [[Rcpp::export(rng = false)]]
-double core_pareto_shape(const std::vector<double>& log_weights) { return pareto_shape(as_vector(log_weights)); }
+double core_pareto_shape(const std::vector<double>& log_weights) {
+  return pareto_shape(as_vector(log_weights));
+}
 
 // [[Rcpp::export(rng = false)]]
 bool core_all_finite(SEXP values) {
@@ -22,8 +25,10 @@ bool core_all_finite(SEXP values) {
 
 // One row for each column of `draws`. With no `weights`, the draws count alike.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix core_quantiles(const Rcpp::NumericMatrix& draws, const std::vector<double>& weights,
-                                   const std::vector<double>& probabilities, const Rcpp::List& engine) {
+Rcpp::NumericMatrix core_quantiles(const Rcpp::NumericMatrix& draws,
+                                   const std::vector<double>& weights,
+                                   const std::vector<double>& probabilities,
+                                   const Rcpp::List& engine) {
   const Eigen::Map<const Matrix> values = matrix_view(draws);
   Matrix result(values.cols(), count(probabilities));
   make_workers(engine).for_each(values.cols(), [&](Index j) {

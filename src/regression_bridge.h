@@ -1,4 +1,5 @@
-// Conversions for regressions. R keeps a model's `structure` and its `local` effects as plain lists.
+// Conversions for regressions. R keeps a model's `structure` and its `local` effects as plain
+// lists.
 #pragma once
 
 #include <utility>
@@ -14,8 +15,12 @@ inline std::vector<Index> as_indices(const Rcpp::IntegerVector& values) {
 
 inline Design as_design(const Rcpp::List& design) {
   const Eigen::Map<const Matrix> basis = matrix_view(design["basis"]);
-  Design result{Rcpp::as<int>(design["rows"]), column_views(design["columns"]),
-                Rcpp::as<std::vector<double>>(design["centre"]), basis.data(), basis.cols(), {}};
+  Design result{Rcpp::as<int>(design["rows"]),
+                column_views(design["columns"]),
+                Rcpp::as<std::vector<double>>(design["centre"]),
+                basis.data(),
+                basis.cols(),
+                {}};
   for (const Rcpp::List factor : Rcpp::List(design["factors"])) {
     result.factors.push_back({integers(factor["level"]), column_views(factor["columns"])});
   }
@@ -34,8 +39,10 @@ inline std::vector<FactorSize> factor_sizes(const Rcpp::List& structure) {
 struct Structure {
   Structure(const Rcpp::List& structure, InstructionSet set)
       : kernels(kernels_for(set)),
-        layout(factor_sizes(structure), as_indices(structure["chain"]), Rcpp::as<int>(structure["coefficients"])),
-        hyper(layout, kernels.likelihood(Rcpp::as<std::string>(structure["distribution"]))->traits(),
+        layout(factor_sizes(structure), as_indices(structure["chain"]),
+               Rcpp::as<int>(structure["coefficients"])),
+        hyper(layout,
+              kernels.likelihood(Rcpp::as<std::string>(structure["distribution"]))->traits(),
               Rcpp::as<std::vector<double>>(structure["threshold_means"])) {}
 
   const Kernels& kernels;

@@ -13,8 +13,10 @@ namespace {
 
 Settings as_settings(const Rcpp::List& method) {
   return {Rcpp::as<std::string>(method["approx"]) == "meanfield",
-          Rcpp::as<std::string>(method["divergence"]) == "kl" ? Divergence::kReverse : Divergence::kForward,
-          Rcpp::as<bool>(method["correct"]), Rcpp::as<int>(method["max_iter"]), Rcpp::as<double>(method["tolerance"])};
+          Rcpp::as<std::string>(method["divergence"]) == "kl" ? Divergence::kReverse
+                                                              : Divergence::kForward,
+          Rcpp::as<bool>(method["correct"]), Rcpp::as<int>(method["max_iter"]),
+          Rcpp::as<double>(method["tolerance"])};
 }
 
 Rcpp::List r_local(const LocalEffects& local) {
@@ -26,15 +28,17 @@ Rcpp::List r_local(const LocalEffects& local) {
 Rcpp::List r_moments(const std::vector<FactorMoments>& moments) {
   Rcpp::List result;
   for (const FactorMoments& factor : moments) {
-    result.push_back(Rcpp::List::create(Named("mean") = r_matrix(factor.mean), Named("covariance") = r_matrix(factor.covariance)));
+    result.push_back(Rcpp::List::create(Named("mean") = r_matrix(factor.mean),
+                                        Named("covariance") = r_matrix(factor.covariance)));
   }
   return result;
 }
 
 Rcpp::List r_report(const Report& report) {
   return Rcpp::List::create(
-      Named("elbo") = report.elbo, Named("log_evidence") = report.log_evidence, Named("trace") = report.trace,
-      Named("converged") = report.converged, Named("correction") = report.correction, Named("doubt") = report.doubt,
+      Named("elbo") = report.elbo, Named("log_evidence") = report.log_evidence,
+      Named("trace") = report.trace, Named("converged") = report.converged,
+      Named("correction") = report.correction, Named("doubt") = report.doubt,
       Named("effective_draws") = report.effective_draws, Named("pareto_k") = report.pareto_shape,
       Named("theta_points") = report.theta_points);
 }
@@ -43,9 +47,11 @@ Rcpp::List r_report(const Report& report) {
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix core_column_factor(const Rcpp::List& columns, const std::vector<double>& centre,
-                                       const Rcpp::NumericVector& weights, const Rcpp::List& engine) {
+                                       const Rcpp::NumericVector& weights,
+                                       const Rcpp::List& engine) {
   Workers workers = make_workers(engine);
-  return r_matrix(column_factor(column_views(columns), centre, weights.begin(), weights.size(), kernels_for(instruction_set(engine)), workers));
+  return r_matrix(column_factor(column_views(columns), centre, weights.begin(), weights.size(),
+                                kernels_for(instruction_set(engine)), workers));
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -55,22 +61,29 @@ std::vector<int> core_choose_chain(const Rcpp::List& design, const Rcpp::List& s
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List core_fit_regression(const Rcpp::List& design, const Rcpp::List& response, const Rcpp::List& structure,
-                               const Rcpp::List& method, const Rcpp::List& engine) {
+Rcpp::List core_fit_regression(const Rcpp::List& design, const Rcpp::List& response,
+                               const Rcpp::List& structure, const Rcpp::List& method,
+                               const Rcpp::List& engine) {
   const Settings settings = as_settings(method);
   const Structure model(structure, instruction_set(engine));
   Workers workers = make_workers(engine);
   workers.announce("reading the rows");
   const Response rows{Rcpp::as<std::string>(structure["distribution"]), doubles(response["y"]),
-                      doubles(response["weight"]), doubles(response["offset"]), doubles(response["start"])};
-  const auto source = rows_in_memory(as_design(design), rows, model.layout, Rcpp::as<int>(engine["chunk_rows"]), model.kernels, workers);
+                      doubles(response["weight"]), doubles(response["offset"]),
+                      doubles(response["start"])};
+  const auto source = rows_in_memory(as_design(design), rows, model.layout,
+                                     Rcpp::as<int>(engine["chunk_rows"]), model.kernels, workers);
   const Problem problem{model.layout, model.hyper, *source, model.kernels, workers};
-  const Posterior posterior = settings.mean_field ? fit_mean_field(problem, settings) : fit_structured(problem, settings);
+  const Posterior posterior =
+      settings.mean_field ? fit_mean_field(problem, settings) : fit_structured(problem, settings);
   workers.announce("summarising the group effects");
-  const auto moments = effect_moments({model.layout, model.hyper, posterior.local, model.kernels, workers}, posterior.sample);
-  return Rcpp::List::create(
-      Named("theta") = r_matrix(posterior.sample.theta), Named("globals") = r_matrix(posterior.sample.globals),
-      Named("weights") = r_vector(posterior.sample.weights), Named("local") = r_local(posterior.local),
-      Named("effects") = r_moments(moments), Named("report") = r_report(posterior.report),
-      Named("simd") = name_of(instruction_set(engine)));
+  const auto moments = effect_moments(
+      {model.layout, model.hyper, posterior.local, model.kernels, workers}, posterior.sample);
+  return Rcpp::List::create(Named("theta") = r_matrix(posterior.sample.theta),
+                            Named("globals") = r_matrix(posterior.sample.globals),
+                            Named("weights") = r_vector(posterior.sample.weights),
+                            Named("local") = r_local(posterior.local),
+                            Named("effects") = r_moments(moments),
+                            Named("report") = r_report(posterior.report),
+                            Named("simd") = name_of(instruction_set(engine)));
 }

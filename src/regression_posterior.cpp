@@ -28,7 +28,8 @@ Rcpp::List core_natural_parameters(const Rcpp::List& structure, const Rcpp::Nume
   const Structure model(structure, InstructionSet::kPortable);
   const Eigen::Map<const Matrix> points = matrix_view(theta);
   std::vector<Matrix> values;
-  for (const FactorSize& size : model.layout.sizes) values.emplace_back(points.cols(), size.width() * size.width());
+  for (const FactorSize& size : model.layout.sizes)
+    values.emplace_back(points.cols(), size.width() * size.width());
   Matrix family(points.cols(), count(model.hyper.family(model.hyper.start())));
   for (Index s = 0; s < points.cols(); ++s) {
     const std::vector<Matrix> covariances = model.hyper.covariances(points.col(s));
@@ -44,30 +45,35 @@ Rcpp::List core_natural_parameters(const Rcpp::List& structure, const Rcpp::Nume
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix core_effect_draws(const Rcpp::List& structure, const Rcpp::List& local,
-                                      const Rcpp::NumericMatrix& theta, const Rcpp::NumericMatrix& globals,
-                                      const std::vector<int>& wanted, int seed, const Rcpp::List& engine) {
+                                      const Rcpp::NumericMatrix& theta,
+                                      const Rcpp::NumericMatrix& globals,
+                                      const std::vector<int>& wanted, int seed,
+                                      const Rcpp::List& engine) {
   Rcpp::NumericMatrix draws = Rcpp::no_init(theta.ncol(), static_cast<int>(wanted.size()));
   const Structure model(structure, instruction_set(engine));
   const LocalEffects effects = as_local(local);
   Workers workers = make_workers(engine);
   Eigen::Map<Matrix> view(draws.begin(), draws.nrow(), draws.ncol());
-  draw_effects({model.layout, model.hyper, effects, model.kernels, workers}, matrix_view(theta), matrix_view(globals),
-               wanted, seed, view);
+  draw_effects({model.layout, model.hyper, effects, model.kernels, workers}, matrix_view(theta),
+               matrix_view(globals), wanted, seed, view);
   return draws;
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List core_predictor_moments(const Rcpp::List& structure, const Rcpp::List& local, const Rcpp::List& design,
-                                  const Rcpp::NumericMatrix& theta, const Rcpp::NumericMatrix& globals, const std::vector<double>& weights,
-                                  const Rcpp::List& engine) {
+Rcpp::List core_predictor_moments(const Rcpp::List& structure, const Rcpp::List& local,
+                                  const Rcpp::List& design, const Rcpp::NumericMatrix& theta,
+                                  const Rcpp::NumericMatrix& globals,
+                                  const std::vector<double>& weights, const Rcpp::List& engine) {
   const Structure model(structure, instruction_set(engine));
   const LocalEffects effects = as_local(local);
   Workers workers = make_workers(engine);
   const Vector centre = matrix_view(theta) * as_vector(weights);
   const Matrix covariance = weighted_covariance(matrix_view(globals), as_vector(weights));
-  const PredictorMoments moments = predictor_moments({model.layout, model.hyper, effects, model.kernels, workers},
-                                                     as_design(design), centre, matrix_view(globals) * as_vector(weights), covariance);
-  return Rcpp::List::create(Named("mean") = r_vector(moments.mean), Named("variance") = r_vector(moments.variance),
+  const PredictorMoments moments = predictor_moments(
+      {model.layout, model.hyper, effects, model.kernels, workers}, as_design(design), centre,
+      matrix_view(globals) * as_vector(weights), covariance);
+  return Rcpp::List::create(Named("mean") = r_vector(moments.mean),
+                            Named("variance") = r_vector(moments.variance),
                             Named("global_variance") = r_vector(moments.global_variance),
                             Named("third") = r_vector(moments.third));
 }

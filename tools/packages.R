@@ -11,17 +11,34 @@ names <- sub("[ (].*", "", entries)
 versions <- ifelse(grepl(">=", entries), gsub(".*>=|[ )]", "", entries), "0")
 
 missing_packages <- function() {
-  present <- Map(function(name, version) nzchar(system.file(package = name)) && packageVersion(name) >= version, names, versions)
+  present <- Map(
+    function(name, version) nzchar(system.file(package = name)) && packageVersion(name) >= version,
+    names,
+    versions
+  )
   unique(names[!unlist(present)])
 }
 
-if (length(missing_packages()) && nzchar(Sys.which("apt-get")) && Sys.info()[["effective_user"]] == "root") {
+if (
+  length(missing_packages()) &&
+    nzchar(Sys.which("apt-get")) &&
+    Sys.info()[["effective_user"]] == "root"
+) {
   system2("apt-get", c("update", "-qq"))
-  binaries <- intersect(paste0("r-cran-", tolower(missing_packages())), system2("apt-cache", "pkgnames r-cran-", stdout = TRUE))
-  system2("apt-get", c("install -y -qq --no-install-recommends", binaries), env = "DEBIAN_FRONTEND=noninteractive")
+  binaries <- intersect(
+    paste0("r-cran-", tolower(missing_packages())),
+    system2("apt-cache", "pkgnames r-cran-", stdout = TRUE)
+  )
+  system2(
+    "apt-get",
+    c("install -y -qq --no-install-recommends", binaries),
+    env = "DEBIAN_FRONTEND=noninteractive"
+  )
 }
 if (length(missing_packages())) {
   repos <- sub("@CRAN@", "https://cloud.r-project.org", getOption("repos"), fixed = TRUE)
   install.packages(missing_packages(), repos = repos, Ncpus = parallel::detectCores())
 }
-if (length(missing_packages())) stop("Could not install: ", toString(missing_packages()))
+if (length(missing_packages())) {
+  stop("Could not install: ", toString(missing_packages()))
+}

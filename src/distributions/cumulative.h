@@ -1,4 +1,5 @@
-// y is one of the categories 1, 2, ..., with P(y <= k) = F(threshold k - η), counted `weight` times.
+// y is one of the categories 1, 2, ..., with P(y <= k) = F(threshold k - η), counted `weight`
+// times.
 #pragma once
 
 #include <type_traits>

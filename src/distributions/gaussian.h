@@ -19,7 +19,9 @@ class Gaussian {
 
   explicit Gaussian(const std::vector<double>& sigma) : precision_(1 / (sigma[0] * sigma[0])) {}
 
-  ELBO_INLINE Row row(const Lanes& y, const Lanes& weight) const { return {y, weight * precision_}; }
+  ELBO_INLINE Row row(const Lanes& y, const Lanes& weight) const {
+    return {y, weight * precision_};
+  }
 
   ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {
     return -0.5 * row.precision * (row.y - eta) * (row.y - eta);

@@ -40,7 +40,14 @@ class Approximator {
  public:
   Approximator(Proposal proposal, Sample first_look, const Target& target, double batch_cost,
                Workers& workers)
-      : result_{Kind::kWeighted, std::move(proposal), std::move(first_look), {}, NAN, NAN, NAN, true},
+      : result_{Kind::kWeighted,
+                std::move(proposal),
+                std::move(first_look),
+                {},
+                NAN,
+                NAN,
+                NAN,
+                true},
         target_(target),
         batch_cost_(batch_cost),
         workers_(workers) {}
@@ -49,7 +56,8 @@ class Approximator {
     // Two free-form axes can make a curved ridge, whose far end only a defended sample would find.
     const auto free_form = std::count_if(proposal().shapes.begin(), proposal().shapes.end(),
                                          [](const Axis& axis) { return axis.is_free_form(); });
-    const double affordable = free_form > 1 ? kAdequate.work / 4 : kPrecise.work * (free_form == 1 ? 2 : 0.2);
+    const double affordable =
+        free_form > 1 ? kAdequate.work / 4 : kPrecise.work * (free_form == 1 ? 2 : 0.2);
     const double cost = batch_cost_ * kDraws / kLanes;
     if (cost >= affordable && try_without_weights()) return std::move(result_);
     if (has_unfitted() && cost > kAdequate.work / 4) {
@@ -76,7 +84,8 @@ class Approximator {
   bool try_without_weights() {
     if (sample().batches() == 0) sample() = pilot(proposal(), target_, workers_);
     // The matched moments are off by about spread / sqrt(batches), so a sizeable spread earns more.
-    if (sample().batches() < 32 && sample().weight_spread() > 0.1 && 32 * batch_cost_ < kGood.work / 2) {
+    if (sample().batches() < 32 && sample().weight_spread() > 0.1 &&
+        32 * batch_cost_ < kGood.work / 2) {
       sample().extend(32, proposal(), target_, workers_);
     }
     for (double last = INFINITY;;) {
@@ -118,7 +127,9 @@ class Approximator {
       while (!meets(sample(), proposal(), goal)) {
         batches = sample().batches();
         batches += batches < 256 ? batches : 128 * (batches / 256);
-        if (batches > most || (batches > 256 && static_cast<double>(batches) * batch_cost_ > goal.work)) break;
+        if (batches > most ||
+            (batches > 256 && static_cast<double>(batches) * batch_cost_ > goal.work))
+          break;
         sample().extend(batches, proposal(), target_, workers_);
       }
     }
@@ -142,9 +153,9 @@ class Approximator {
     if (kind != Kind::kWeighted) return;
     result_.effective_draws = effective_size(sample().weights());
     // With no inner variables, a batch's lanes all have one weight.
-    result_.pareto_shape = pareto_shape(proposal().inner == 0
-                                            ? Vector(sample().batch_weights().array().log())
-                                            : sample().log_weights());
+    result_.pareto_shape =
+        pareto_shape(proposal().inner == 0 ? Vector(sample().batch_weights().array().log())
+                                           : sample().log_weights());
   }
 
   Approximation result_;
@@ -209,7 +220,8 @@ bool is_close(const Sample& sample) { return sample.weight_spread() < kCloseSpre
 
 Approximation approximate(Proposal proposal, Sample first_look, const Target& target,
                           double batch_cost, Workers& workers) {
-  return Approximator(std::move(proposal), std::move(first_look), target, batch_cost, workers).run();
+  return Approximator(std::move(proposal), std::move(first_look), target, batch_cost, workers)
+      .run();
 }
 
 Draws Approximation::draws(Index passive, Index groups) const {
@@ -217,16 +229,19 @@ Draws Approximation::draws(Index passive, Index groups) const {
   if (kind != Kind::kWeighted) {
     const Index inner = proposal.inner + passive;
     const Matrix scores = groups == 0 ? standardised_points({0, outer + inner}, kDraws)
-                                      : with_own_scores(normal_points({0, outer}, {0, groups}), inner, kDraws / groups);
+                                      : with_own_scores(normal_points({0, outer}, {0, groups}),
+                                                        inner, kDraws / groups);
     return grouped(proposal.place(proposal.shape(scores)), outer,
                    Vector::Constant(kDraws, 1.0 / kDraws), groups == 0 ? kDraws : groups);
   }
-  const Draws weighted = grouped(proposal.place(sample.coordinates()), outer, sample.weights(), sample.batches());
+  const Draws weighted =
+      grouped(proposal.place(sample.coordinates()), outer, sample.weights(), sample.batches());
   if (passive == 0) return thinned(weighted);
   const Index size = 2 * std::max<Index>(1, kDraws / 2 / sample.batches());
   const Matrix weights = sample.batch_weights().transpose().replicate(size, 1) / size;
   return thinned(grouped(with_own_scores(weighted.outer, passive, size), outer,
-                         Eigen::Map<const Vector>(weights.data(), weights.size()), sample.batches()));
+                         Eigen::Map<const Vector>(weights.data(), weights.size()),
+                         sample.batches()));
 }
 
 }  // namespace elbo

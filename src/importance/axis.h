@@ -11,7 +11,8 @@ class Axis {
  public:
   // The standard normal.
   Axis() = default;
-  // Joins unnormalised log densities at rising knots by straight lines, and standardises the result.
+  // Joins unnormalised log densities at rising knots by straight lines, and standardises the
+  // result.
   Axis(std::vector<double> knots, std::vector<double> log_densities);
 
   bool is_free_form() const { return !knots_.empty(); }

@@ -22,7 +22,9 @@ Slope central_differences(const std::function<double(const Vector&)>& f, const V
 }  // namespace
 
 FreeForm::FreeForm(const Vector& start)
-    : mode{start, Matrix::Identity(start.size(), start.size()), {}}, points(start), weights(Vector::Ones(1)) {}
+    : mode{start, Matrix::Identity(start.size(), start.size()), {}},
+      points(start),
+      weights(Vector::Ones(1)) {}
 
 // Each normal score ξ becomes sinh(aξ) / a, for tails that cover a skewed density.
 void FreeForm::fit(const std::function<double(const Vector&)>& f, Index size) {
@@ -38,7 +40,8 @@ void FreeForm::fit(const std::function<double(const Vector&)>& f, Index size) {
   const Eigen::ArrayXXd angles = stretch * scores_.array();
   const Matrix root = cholesky(mode.curvature);
   points = solve_lower_transposed(root, angles.sinh() / stretch).colwise() + mode.point;
-  Vector log_weights = (scores_.array().square() / 2 + angles.cosh().log() + kLogRootTwoPi).colwise().sum();
+  Vector log_weights =
+      (scores_.array().square() / 2 + angles.cosh().log() + kLogRootTwoPi).colwise().sum();
   for (Index i = 0; i < size; ++i) {
     const double value = f(points.col(i));
     log_weights[i] = std::isfinite(value) ? log_weights[i] + value : -INFINITY;

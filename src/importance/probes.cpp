@@ -18,7 +18,8 @@ Matrix lane_offsets(const Proposal& proposal) {
   return t;
 }
 
-Vector probe(const Proposal& proposal, const Target& target, Matrix offsets, Index axis, double distance) {
+Vector probe(const Proposal& proposal, const Target& target, Matrix offsets, Index axis,
+             double distance) {
   offsets.row(axis).array() += distance;
   return as_array(target.at(proposal, offsets));
 }

@@ -14,7 +14,7 @@ struct Proposal {
   Index outer;
   Index inner;
   Vector centre;
-  Matrix axes;  // the outer variables depend only on the first `outer` axes
+  Matrix axes;               // the outer variables depend only on the first `outer` axes
   std::vector<Axis> shapes;  // at least one for each outer axis
   double log_volume;         // log |det axes|
 
@@ -27,7 +27,8 @@ struct Proposal {
   // With `spread`, the free-form axes are stretched by that factor.
   Vector log_density(const Matrix& t, double spread = 1) const;
 
-  // Changes to new coordinates t', where t = shift + stretch × t' and `stretch` is lower triangular.
+  // Changes to new coordinates t', where t = shift + stretch × t' and `stretch` is lower
+  // triangular.
   void transform(const Vector& shift, const Matrix& stretch);
   // The same for one axis.
   void transform_axis(Index axis, double shift, double stretch);

@@ -35,7 +35,8 @@ double denoised(double estimate, double noise) {
 
 }  // namespace
 
-void Sample::extend(Index batches, const Proposal& proposal, const Target& target, Workers& workers) {
+void Sample::extend(Index batches, const Proposal& proposal, const Target& target,
+                    Workers& workers) {
   constexpr Index kBlock = 4;  // batches that share the cost of starting the Sobol sequence
   const Index first = this->batches();
   const Index outer = proposal.outer;
@@ -63,9 +64,9 @@ void Sample::extend(Index batches, const Proposal& proposal, const Target& targe
       const Batch values = target.at(proposal, t);
       t_.middleCols(start + b * kLanes, kLanes) = t;
       for (Index lane = 0; lane < kLanes; ++lane) {
-        const double drawn =
-            stretched[lane] + std::log(kDefendedShare + (1 - kDefendedShare) *
-                                                            std::exp(plain[lane] - stretched[lane]));
+        const double drawn = stretched[lane] +
+                             std::log(kDefendedShare + (1 - kDefendedShare) *
+                                                           std::exp(plain[lane] - stretched[lane]));
         log_weights_[start + b * kLanes + lane] = values[lane] - drawn;
         log_plain_weights_[start + b * kLanes + lane] = plain[lane] - drawn;
       }
@@ -100,7 +101,8 @@ void Sample::match_moments(Proposal& proposal) const {
   const Vector plain = normalised_weights(log_plain_weights_);
   Vector wanted = weights();
   if (!wanted.allFinite()) return;
-  for (int halving = 0; halving < 6 && effective_size(wanted) < 0.2 * effective_size(plain); ++halving) {
+  for (int halving = 0; halving < 6 && effective_size(wanted) < 0.2 * effective_size(plain);
+       ++halving) {
     wanted = (wanted.array().pow(0.7) * (plain.array() + 1e-9 * wanted.array()).pow(0.3)).matrix();
     wanted /= wanted.sum();
   }

@@ -26,8 +26,9 @@ class Sample {
   // The sd of the log weights, from their upper half so that cliffs do not count.
   double log_spread() const;
   double log_evidence() const;
-  // The importance-weighted bound (Burda, Grosse and Salakhutdinov, 2016) on blocks of `size` draws.
-  // For one draw it is the proposal's ELBO. For more, it bounds that of the resampled proposal.
+  // The importance-weighted bound (Burda, Grosse and Salakhutdinov, 2016) on blocks of `size`
+  // draws. For one draw it is the proposal's ELBO. For more, it bounds that of the resampled
+  // proposal.
   double bound(Index size) const;
 
   // Moves the proposal's mean and covariance to the target's, as far as these draws can tell.

@@ -62,7 +62,8 @@ Matrix complete_basis(const Matrix& directions) {
 Vector tridiagonal_eigenvalues(const Vector& off_diagonal) {
   Eigen::SelfAdjointEigenSolver<Matrix> solver;
   const Vector diagonal = Vector::Zero(off_diagonal.size() + 1);
-  return solver.computeFromTridiagonal(diagonal, off_diagonal, Eigen::EigenvaluesOnly).eigenvalues();
+  return solver.computeFromTridiagonal(diagonal, off_diagonal, Eigen::EigenvaluesOnly)
+      .eigenvalues();
 }
 
 }  // namespace elbo

@@ -4,7 +4,8 @@ namespace elbo {
 
 InstructionSet widest_instruction_set([[maybe_unused]] const std::string& limit) {
 #ifdef ELBO_WIDE_TARGETS
-  if (limit == "avx512" && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
+  if (limit == "avx512" && __builtin_cpu_supports("avx512f") &&
+      __builtin_cpu_supports("avx512dq")) {
     return InstructionSet::kAvx512;
   }
   if (limit != "portable" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {

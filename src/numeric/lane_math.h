@@ -18,15 +18,16 @@ ELBO_INLINE Lanes polynomial(const Lanes& x, const double (&c)[N]) {
 
 // (eˣ - 1) / x for |x| <= log(2) / 2, by its Taylor series.
 ELBO_INLINE Lanes exp_slope(const Lanes& x) {
-  constexpr double kTerms[] = {1.0,           1.0 / 2,        1.0 / 6,        1.0 / 24,
-                               1.0 / 120,     1.0 / 720,      1.0 / 5040,     1.0 / 40320,
-                               1.0 / 362880,  1.0 / 3628800,  1.0 / 39916800, 1.0 / 479001600};
+  constexpr double kTerms[] = {1.0,          1.0 / 2,       1.0 / 6,        1.0 / 24,
+                               1.0 / 120,    1.0 / 720,     1.0 / 5040,     1.0 / 40320,
+                               1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600};
   return polynomial(x, kTerms);
 }
 
 // Saturates beyond ±600, which leaves room to scale and add results without overflow.
 ELBO_INLINE Lanes exp(const Lanes& argument) {
-  // Adding 1.5 * 2⁵² rounds to an integer and leaves it in the low bits, here with the exponent bias.
+  // Adding 1.5 * 2⁵² rounds to an integer and leaves it in the low bits, here with the exponent
+  // bias.
   constexpr double kRounder = 6755399441055744.0 + 1023;
   constexpr double kLogTwoHigh = 0.693145751953125;  // few bits, so n times it is exact
   constexpr double kLogTwoLow = 1.42860682030941723212e-6;
@@ -76,7 +77,7 @@ ELBO_INLINE Lanes log1m_exp(const Lanes& x) { return log(max(-expm1(x), 1e-300))
 
 // log Γ(x) for x > 0: Stirling's series at x + 10, brought back by the recurrence.
 ELBO_INLINE Lanes lgamma(const Lanes& x) {
-  constexpr double kTerms[] = {1.0 / 12,    -1.0 / 360,  1.0 / 1260,
+  constexpr double kTerms[] = {1.0 / 12,    -1.0 / 360, 1.0 / 1260,
                                -1.0 / 1680, 1.0 / 1188, -691.0 / 360360};
   const Mask small = x < 10.0;
   const Lanes low = min(x, 10.0);
@@ -92,13 +93,13 @@ ELBO_INLINE Lanes lgamma(const Lanes& x) {
 // in t = (x - 5) / (x + 5); these are the terms of its Chebyshev interpolant, good to 1e-15.
 ELBO_INLINE Lanes scaled_normal_tail(const Lanes& x) {
   constexpr double kTerms[] = {
-      0.76919304975006297, -0.66538250289006839, 0.49530561596999373, -0.31353315667043613,
-      0.16502036616910737, -0.069118638725453027, 0.020795066827479357, -0.0029933765747193969,
-      -0.00079786967110366958, 0.00054489794667893015, -5.9374254572626344e-05,
-      -4.9758894070727901e-05, 1.6676472037663173e-05, 3.9720404941463944e-06,
-      -2.7598749410219641e-06, -3.2349752237852993e-07, 4.2180192145092112e-07,
-      2.9828593613267889e-08, -5.8140759654532121e-08, -2.3627806826406506e-09,
-      5.1514914853323221e-09};
+      0.76919304975006297,     -0.66538250289006839,    0.49530561596999373,
+      -0.31353315667043613,    0.16502036616910737,     -0.069118638725453027,
+      0.020795066827479357,    -0.0029933765747193969,  -0.00079786967110366958,
+      0.00054489794667893015,  -5.9374254572626344e-05, -4.9758894070727901e-05,
+      1.6676472037663173e-05,  3.9720404941463944e-06,  -2.7598749410219641e-06,
+      -3.2349752237852993e-07, 4.2180192145092112e-07,  2.9828593613267889e-08,
+      -5.8140759654532121e-08, -2.3627806826406506e-09, 5.1514914853323221e-09};
   const Lanes inverse = 1.0 / (x + 5.0);
   return polynomial((x - 5.0) * inverse, kTerms) * inverse;
 }

@@ -61,11 +61,11 @@ struct Mask {
 };
 
 // Defines a function by what it does to register `r`.
-#define ELBO_BY_REGISTER(Result, signature, expression)                            \
-  ELBO_INLINE Result signature {                                                   \
-    Result result;                                                                 \
+#define ELBO_BY_REGISTER(Result, signature, expression)                             \
+  ELBO_INLINE Result signature {                                                    \
+    Result result;                                                                  \
     ELBO_UNROLL for (int r = 0; r < kRegisters; ++r) result.part[r] = (expression); \
-    return result;                                                                 \
+    return result;                                                                  \
   }
 
 ELBO_BY_REGISTER(Lanes, operator+(const Lanes& a, const Lanes& b), a.part[r] + b.part[r])

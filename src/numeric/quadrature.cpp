@@ -50,7 +50,8 @@ Rule gauss_hermite(Index nodes) {
     double current = 1;
     double squares = 1;
     for (Index j = 1; j < nodes; ++j) {
-      const double next = (points[k] * current - (j > 1 ? roots[j - 2] * previous : 0)) / roots[j - 1];
+      const double next =
+          (points[k] * current - (j > 1 ? roots[j - 2] * previous : 0)) / roots[j - 1];
       previous = current;
       current = next;
       squares += current * current;

@@ -11,7 +11,8 @@ Vector quantiles(Vector values, const std::vector<double>& probabilities) {
   if (values.hasNaN()) return result;
   double* unsorted = values.data();
   for (Index j = 0; j < result.size(); ++j) {
-    const auto rank = static_cast<Index>(std::ceil(probabilities[j] * static_cast<double>(values.size()) - 1e-9));
+    const auto rank =
+        static_cast<Index>(std::ceil(probabilities[j] * static_cast<double>(values.size()) - 1e-9));
     double* wanted = values.data() + std::clamp<Index>(rank - 1, 0, values.size() - 1);
     std::nth_element(unsorted, wanted, values.data() + values.size());
     result[j] = *wanted;

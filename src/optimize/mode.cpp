@@ -54,7 +54,9 @@ Mode find_mode(const Objective& objective, Vector start, Matrix curvature, Index
   Mode mode{std::move(start), std::move(curvature), {}};
   Slope best = objective(mode.point);
   if (accepted) accepted(mode.point);
-  const auto promise = [&] { return best.gradient.dot(newton_step(mode.curvature, best.gradient)) / 2; };
+  const auto promise = [&] {
+    return best.gradient.dot(newton_step(mode.curvature, best.gradient)) / 2;
+  };
   bool stuck = false;
   for (Index iteration = 0;; ++iteration) {
     const bool last = stuck || iteration >= max_iterations || !std::isfinite(best.value);

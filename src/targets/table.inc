@@ -5,7 +5,7 @@
 
 namespace elbo::ELBO_TARGET {
 
-const Kernels kKernels{absorb_rows, whiten,      assemble,        eliminate, effect_moments,
-                       row_moments, quadratic_forms, likelihood};
+const Kernels kKernels{absorb_rows,    whiten,      assemble,        eliminate,
+                       effect_moments, row_moments, quadratic_forms, likelihood};
 
 }  // namespace elbo::ELBO_TARGET

@@ -3,7 +3,9 @@
 
 model_case <- function(formula, data, family = gaussian()) {
   data <- as.data.frame(data)
-  if (is.null(data[["w"]])) data$w <- 1
+  if (is.null(data[["w"]])) {
+    data$w <- 1
+  }
   list(formula = formula, data = data, family = family)
 }
 
@@ -32,17 +34,30 @@ reference_cases <- lapply(
       model_case(distance ~ age + (age || Subject), transform(nlme::Orthodont, w = age^2 / 10))
     },
     five_slopes = function() {
-      model_case(y ~ x.1 + (x.1 + x.2 + x.3 + x.4 | group), varying_slopes(25, 12, 5, function(eta) rnorm(300, eta)))
+      model_case(
+        y ~ x.1 + (x.1 + x.2 + x.3 + x.4 | group),
+        varying_slopes(25, 12, 5, function(eta) rnorm(300, eta))
+      )
     },
     separation = function() {
-      model_case(setosa ~ Petal.Length + Sepal.Width, transform(iris, setosa = Species == "setosa"), binomial())
+      model_case(
+        setosa ~ Petal.Length + Sepal.Width,
+        transform(iris, setosa = Species == "setosa"),
+        binomial()
+      )
     },
     cloglog = function() {
-      model_case(cbind(incidence, size - incidence) ~ period + (1 | herd), lme4::cbpp, binomial("cloglog"))
+      model_case(
+        cbind(incidence, size - incidence) ~ period + (1 | herd),
+        lme4::cbpp,
+        binomial("cloglog")
+      )
     },
     probit = function() model_case(y ~ trt + week + (1 | ID), MASS::bacteria, binomial("probit")),
     binary_pairs = function() model_case(y ~ x + (1 | group), nested_pairs(300, 3, 0), binomial()),
-    nested_binary = function() model_case(y ~ x + (1 | site) + (1 | group), nested_pairs(400, 2, 2), binomial()),
+    nested_binary = function() {
+      model_case(y ~ x + (1 | site) + (1 | group), nested_pairs(400, 2, 2), binomial())
+    },
     crossed_binary = function() {
       data <- data.frame(a = rep(1:60, 6), b = sample(rep(1:60, 6)), x = rnorm(360))
       data$y <- rbinom(360, 1, plogis(data$x / 2 + rnorm(60, sd = 1.3)[data$a] + rnorm(60)[data$b]))
@@ -57,18 +72,32 @@ reference_cases <- lapply(
       model_case(y ~ x.1 + (x.1 + x.2 + x.3 | group), data, poisson())
     },
     three_levels = function() {
-      model_case(TICKS ~ YEAR + cHEIGHT + (1 | BROOD) + (1 | INDEX) + (1 | LOCATION), lme4::grouseticks, poisson())
+      model_case(
+        TICKS ~ YEAR + cHEIGHT + (1 | BROOD) + (1 | INDEX) + (1 | LOCATION),
+        lme4::grouseticks,
+        poisson()
+      )
     },
     no_events = function() {
       data <- transform(InsectSprays, count = count * !spray %in% c("A", "D"), hours = rep(1:3, 24))
       model_case(count ~ spray + offset(log(hours)), data, poisson())
     },
-    overdispersed = function() model_case(y ~ lbase + trt + (1 | subject), MASS::epil, negbinomial()),
+    overdispersed = function() {
+      model_case(y ~ lbase + trt + (1 | subject), MASS::epil, negbinomial())
+    },
     gamma = function() {
-      model_case(Reaction ~ Days + (1 | Subject), transform(lme4::sleepstudy, w = 1 + Days %% 3), Gamma("log"))
+      model_case(
+        Reaction ~ Days + (1 | Subject),
+        transform(lme4::sleepstudy, w = 1 + Days %% 3),
+        Gamma("log")
+      )
     },
     ordinal = function() {
-      model_case(Sat ~ Infl + Cont + (1 | Type), transform(MASS::housing, w = ceiling(Freq / 4)), cumulative("probit"))
+      model_case(
+        Sat ~ Infl + Cont + (1 | Type),
+        transform(MASS::housing, w = ceiling(Freq / 4)),
+        cumulative("probit")
+      )
     }
   ),
   function(make) function() withr::with_seed(1, make())

@@ -17,7 +17,9 @@ test_that("weights give the posterior of the rows that they stand for", {
   long <- study[rep(1:240, study$ward), ]
   # Quasi-random draws meet slightly different proposals, so agreement is to Monte Carlo error.
   expect_same_posterior(
-    vi_glm(count ~ x + (1 | clinic), study, poisson(), weights = ward), vi_glm(count ~ x + (1 | clinic), long, poisson()), 0.05
+    vi_glm(count ~ x + (1 | clinic), study, poisson(), weights = ward),
+    vi_glm(count ~ x + (1 | clinic), long, poisson()),
+    0.05
   )
   counts <- vi_glm(cbind(wins, trials - wins) ~ x + (1 | clinic), study, binomial())
   shares <- vi_glm(wins / trials ~ x + (1 | clinic), study, binomial(), weights = trials)
@@ -43,7 +45,11 @@ test_that("rows of weight zero take no part, yet have predictions", {
 
 test_that("redundant columns are dropped with a message", {
   d <- transform(study, fahrenheit = 32 + 1.8 * x, same = 7)
-  expect_message(fit <- vi_glm(y ~ x + fahrenheit + same, d), "fahrenheit.*same", class = "elbo_dropped_columns")
+  expect_message(
+    fit <- vi_glm(y ~ x + fahrenheit + same, d),
+    "fahrenheit.*same",
+    class = "elbo_dropped_columns"
+  )
   expect_same_posterior(fit, vi_glm(y ~ x, d))
   expect_equal(predict(fit, d[1:3, ]), predict(vi_glm(y ~ x, d))[1:3])
 })

@@ -13,7 +13,11 @@ test_that("threads change nothing, and instruction sets and chunks only the roun
     chunked <- fit_with(model, threads = 1, chunk_rows = 120)
     expect_identical(fit_with(model, threads = 2)$posterior, fit$posterior)
     expect_identical(fit_with(model, threads = 3, chunk_rows = 120)$posterior, chunked$posterior)
-    for (other in list(chunked, fit_with(model, simd = "avx2"), fit_with(model, simd = "portable"))) {
+    for (other in list(
+      chunked,
+      fit_with(model, simd = "avx2"),
+      fit_with(model, simd = "portable")
+    )) {
       expect_same_posterior(other, fit)
       expect_near(c(predict(other), elbo(other)), c(predict(fit), elbo(fit)), 1e-6)
     }
@@ -33,7 +37,11 @@ test_that("a fit neither uses nor moves the random stream", {
 test_that("block elimination gives the dense answer, for seeded random nestings and crossings", {
   for (seed in 1:4) {
     withr::local_seed(seed)
-    d <- data.frame(top = sample(18, 150, TRUE), other = sample(sample(4:30, 1), 150, TRUE), x = rnorm(150))
+    d <- data.frame(
+      top = sample(18, 150, TRUE),
+      other = sample(sample(4:30, 1), 150, TRUE),
+      x = rnorm(150)
+    )
     d$inner <- paste(d$top, sample(3, 150, TRUE))
     d$y <- rnorm(150) + rnorm(18)[d$top] + rnorm(30)[d$other] * d$x
     fit <- vi_glm(y ~ x + (1 | inner) + (x | top) + (x | other), d)
@@ -47,7 +55,8 @@ test_that("block elimination gives the dense answer, for seeded random nestings 
       prior <- 6.25 * tcrossprod(columns[[2]]$z)
       for (f in 1:3) {
         z <- columns[[f]]$z
-        prior <- prior + columns[[f]]$same * z %*% matrix(natural$covariances[[f]][s, ], ncol(z)) %*% t(z)
+        prior <- prior +
+          columns[[f]]$same * z %*% matrix(natural$covariances[[f]][s, ], ncol(z)) %*% t(z)
       }
       gain <- prior %*% solve(prior + diag(natural$family[s]^2, 150))
       cbind(mean(d$y) + gain %*% (d$y - mean(d$y)), var(d$y) * diag(prior - gain %*% prior))
@@ -70,12 +79,20 @@ test_that("with much data the fit needs no weights, and agrees with maximum like
   exact <- lme4::glmer(y ~ x + (1 | g), d, binomial(), nAGQ = 25)
   table <- estimates(fit)
   expect_identical(vi_diagnostics(fit)$correction, "moments")
-  expect_near(table[, "median"], c(fixef(exact), lme4::getME(exact, "theta")), 0.15 * table[, "mad_sd"])
+  expect_near(
+    table[, "median"],
+    c(fixef(exact), lme4::getME(exact, "theta")),
+    0.15 * table[, "mad_sd"]
+  )
   expect_equal(vcov(fit), as.matrix(vcov(exact)), tolerance = 0.05, ignore_attr = TRUE)
 })
 
 test_that("a fit that runs out of iterations says so", {
-  expect_warning(fit <- fit_with(engine_models[[3]], max_iter = 1), "max_iter", class = "elbo_not_converged")
+  expect_warning(
+    fit <- fit_with(engine_models[[3]], max_iter = 1),
+    "max_iter",
+    class = "elbo_not_converged"
+  )
   expect_false(vi_diagnostics(fit)$converged)
   expect_false(vi_diagnostics(fit)$reliable)
   expect_output(print(fit), "NOT RELIABLE")
@@ -95,11 +112,19 @@ test_that("a long fit shows progress, stops on an interrupt, and leaves R usable
   withr::defer(session$close())
   session$call(function() {
     options(cli.progress_show_after = 0, cli.dynamic = TRUE)
-    d <- data.frame(a = sample(3000, 1e5, TRUE), b = sample(1000, 1e5, TRUE), y = rbinom(1e5, 1, 0.5))
+    d <- data.frame(
+      a = sample(3000, 1e5, TRUE),
+      b = sample(1000, 1e5, TRUE),
+      y = rbinom(1e5, 1, 0.5)
+    )
     withCallingHandlers(
-      tryCatch(elbo::vi_glm(y ~ (1 | a) + (1 | b), d, binomial()), interrupt = function(e) elbo::fixef(elbo::vi_glm(dist ~ 1, cars))),
+      tryCatch(elbo::vi_glm(y ~ (1 | a) + (1 | b), d, binomial()), interrupt = function(e) {
+        elbo::fixef(elbo::vi_glm(dist ~ 1, cars))
+      }),
       cliMessage = function(message) {
-        if (grepl("Fitting", conditionMessage(message))) tools::pskill(Sys.getpid(), tools::SIGINT)
+        if (grepl("Fitting", conditionMessage(message))) {
+          tools::pskill(Sys.getpid(), tools::SIGINT)
+        }
         invokeRestart("muffleMessage")
       }
     )

@@ -13,7 +13,10 @@ test_that("bad values get an error that names their column and row", {
   refused(vi_glm(y ~ x, spoil("y", Inf)), "y.*finite.*row 7")
   refused(vi_glm(y ~ log(hours), spoil("hours", 0)), "log\\(hours\\).*-Inf")
   refused(vi_glm(y ~ (x | clinic), spoil("x", Inf)), "x.*finite")
-  refused(vi_glm(count ~ x, spoil("hours", 0), poisson(), offset = log(hours)), "offset = log\\(hours\\)")
+  refused(
+    vi_glm(count ~ x, spoil("hours", 0), poisson(), offset = log(hours)),
+    "offset = log\\(hours\\)"
+  )
   refused(vi_glm(y ~ x, spoil("trials", -2), weights = trials), "trials.*negative")
   refused(vi_glm(y ~ x, spoil("x", NA), na.action = na.pass), "x.*missing")
   refused(vi_glm(y ~ x, transform(study, y = 3)), "y.*never varies")
@@ -30,7 +33,12 @@ test_that("unknown columns are named, also where a function has the name", {
 
 test_that("users' text is never read as a message template", {
   d <- setNames(data.frame(-1:2, 1:4), c("{stop('run')}", "x"))
-  expect_error(vi_glm(`{stop('run')}` ~ x, d, poisson()), "{stop('run')}", fixed = TRUE, class = "elbo_bad_data")
+  expect_error(
+    vi_glm(`{stop('run')}` ~ x, d, poisson()),
+    "{stop('run')}",
+    fixed = TRUE,
+    class = "elbo_bad_data"
+  )
 })
 
 test_that("families may be objects, functions, names or other packages' objects", {
@@ -39,7 +47,12 @@ test_that("families may be objects, functions, names or other packages' objects"
     expect_identical(fixef(vi_glm(count ~ x, study, family)), fixef(fit))
   }
   expect_identical(family(fit)$linkinv(0), 1)
-  expect_error(vi_glm(cost ~ x, study, Gamma), 'Gamma("log")', fixed = TRUE, class = "elbo_bad_family")
+  expect_error(
+    vi_glm(cost ~ x, study, Gamma),
+    'Gamma("log")',
+    fixed = TRUE,
+    class = "elbo_bad_family"
+  )
   expect_error(vi_glm(count ~ x, study, quasipoisson), "quasipoisson", class = "elbo_bad_family")
 })
 
@@ -67,7 +80,11 @@ test_that("missing values and unused levels are left out, and reported", {
 
 test_that("models past a limit are refused at once", {
   expect_error(vi_glm(y ~ x * diet, study[1:5, ]), "too few", class = "elbo_too_few_rows")
-  expect_error(vi_glm(y ~ (factor(ward):clinic | rater), study), "limit is 20", class = "elbo_too_large")
+  expect_error(
+    vi_glm(y ~ (factor(ward):clinic | rater), study),
+    "limit is 20",
+    class = "elbo_too_large"
+  )
   d <- data.frame(y = 1:1e4, a = rep(1:5000, 2), b = rep(1:5000, each = 2))
   expect_error(vi_glm(y ~ (1 | a) + (1 | b), d), "limit is 4000", class = "elbo_too_large")
 })

@@ -1,7 +1,9 @@
 # Errors are in units of NUTS's sds, after allowing two standard errors for NUTS's own noise.
 for (name in names(reference_cases)) {
   test_that(paste("the posterior is the one that NUTS finds:", name), {
-    for (package in c("lme4", "MASS", "posterior")) skip_if_not_installed(package)
+    for (package in c("lme4", "MASS", "posterior")) {
+      skip_if_not_installed(package)
+    }
     withr::local_seed(1)
     case <- reference_cases[[name]]()
     nuts <- read.csv(test_path("reference", paste0(name, ".csv")))

@@ -5,8 +5,16 @@ test_that("under weak priors, intervals are the classical ones", {
   peer <- lm(y ~ x + diet, study, weights = trials)
   # Few rows take the route by draws, and many the route by moments.
   for (new in list(study[1:3, ], study[rep(1:240, 5), ])) {
-    expect_near(predict(fit, new, interval = "credible"), predict(peer, new, interval = "confidence"), 0.02)
-    expect_near(predict(fit, new, interval = "prediction"), predict(peer, new, interval = "prediction", weights = ~trials), 0.15)
+    expect_near(
+      predict(fit, new, interval = "credible"),
+      predict(peer, new, interval = "confidence"),
+      0.02
+    )
+    expect_near(
+      predict(fit, new, interval = "prediction"),
+      predict(peer, new, interval = "prediction", weights = ~trials),
+      0.15
+    )
   }
 })
 
@@ -17,13 +25,27 @@ test_that("predictions are the summaries of the draws", {
   row <- study[30, ]
   weights <- setNames(
     c(1, row$x, 1, row$x, 1),
-    c("b_Intercept", "b_x", "r_clinic[c03,Intercept]", "r_clinic[c03,x]", sprintf("r_rater[%s,Intercept]", row$rater))
+    c(
+      "b_Intercept",
+      "b_x",
+      "r_clinic[c03,Intercept]",
+      "r_clinic[c03,x]",
+      sprintf("r_rater[%s,Intercept]", row$rater)
+    )
   )
   rate <- row$hours * exp(draws[, names(weights)] %*% weights)
   expected <- c(mean(rate), quantile(rate, c(0.025, 0.975)))
   expect_near(predict(counts, row, "response", interval = "credible"), expected, 0.1 * sd(rate))
-  expect_near(predict(counts, row[rep(1, 1001), ], "response", interval = "credible")[1, ], expected, 0.2 * sd(rate))
-  expect_near(predict(counts, row, interval = "prediction")[-1], quantile(rpois(20000, rate), c(0.025, 0.975)), 1.5)
+  expect_near(
+    predict(counts, row[rep(1, 1001), ], "response", interval = "credible")[1, ],
+    expected,
+    0.2 * sd(rate)
+  )
+  expect_near(
+    predict(counts, row, interval = "prediction")[-1],
+    quantile(rpois(20000, rate), c(0.025, 0.975)),
+    1.5
+  )
 })
 
 test_that("a level with no events has a small rate, by either route", {
@@ -38,7 +60,10 @@ test_that("re.form chooses group terms", {
   fixed <- drop(cbind(1, study$x) %*% fixef(counts)) + log(study$hours)
   expect_equal(unname(predict(counts, study[c("x", "hours")], re.form = NA)), fixed)
   expect_equal(unname(predict(counts, re.form = ~0)), fixed)
-  expect_equal(unname(predict(counts, re.form = ~ (1 | rater))), fixed + ranef(counts)$rater[study$rater, 1])
+  expect_equal(
+    unname(predict(counts, re.form = ~ (1 | rater))),
+    fixed + ranef(counts)$rater[study$rater, 1]
+  )
   expect_error(predict(counts, re.form = ~ (1 | ward)), "re.form", class = "elbo_bad_argument")
 })
 
@@ -63,13 +88,21 @@ test_that("new data are checked, and rows with gaps give NA", {
   expect_error(predict(counts, new[names(new) != "hours"]), "hours", class = "elbo_unknown_column")
   expect_error(predict(counts, transform(new, x = "1")), "x.*numeric", class = "elbo_bad_data")
   expect_error(predict(counts, new, levle = 0.9), "levle", class = "elbo_bad_argument")
-  expect_error(predict(vi_glm(y ~ diet, study), data.frame(diet = "vegan")), "vegan", class = "elbo_new_level")
+  expect_error(
+    predict(vi_glm(y ~ diet, study), data.frame(diet = "vegan")),
+    "vegan",
+    class = "elbo_new_level"
+  )
 })
 
 test_that("binomial prediction intervals take their trials from the new data", {
   fit <- vi_glm(cbind(wins, trials - wins) ~ 1, study, binomial())
   bounds <- predict(fit, data.frame(trials = c(1, 20)), interval = "prediction")
-  expect_near(bounds[, -1], c(0, qbinom(0.025, 20, bounds[1]) / 20, 1, qbinom(0.975, 20, bounds[1]) / 20), 0.06)
+  expect_near(
+    bounds[, -1],
+    c(0, qbinom(0.025, 20, bounds[1]) / 20, 1, qbinom(0.975, 20, bounds[1]) / 20),
+    0.06
+  )
 })
 
 test_that("ordinal predictions are MASS's", {

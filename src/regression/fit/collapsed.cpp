@@ -56,7 +56,9 @@ Batch Collapsed::log_density(const Vector& point, const BatchMatrix& inner) cons
 }
 
 Target Collapsed::target() const {
-  return {[this](const Vector& point, const BatchMatrix& inner) { return log_density(point, inner); }, true};
+  return {
+      [this](const Vector& point, const BatchMatrix& inner) { return log_density(point, inner); },
+      true};
 }
 
 // A pivoted Cholesky factorisation of the rows' covariance, stopped when every row is well known.
@@ -66,7 +68,8 @@ Matrix Collapsed::weak_directions() const {
   Matrix remaining = solve_lower_transposed(root, Matrix::Identity(size, size));
   Matrix directions(size, 0);
   while (directions.cols() < std::min(size, kMostWeakDirections)) {
-    const Vector direction = remaining.transpose() * problem_.source.widest_row(remaining * remaining.transpose());
+    const Vector direction =
+        remaining.transpose() * problem_.source.widest_row(remaining * remaining.transpose());
     if (!(direction.squaredNorm() > kWeakVariance)) break;
     const Vector unit = direction.normalized();
     remaining -= (remaining * unit) * unit.transpose();
@@ -85,7 +88,8 @@ QuadratureEffort Collapsed::refine_rules(const Proposal& proposal) const {
   const Matrix x = proposal.place(t);
   const auto refine = [&](const Vector& point) {
     const Theta theta = problem_.hyper.at(point);
-    return problem_.source.refine_rules(theta, gaussian(theta).draw(from_inner(x.bottomRows(proposal.inner))));
+    return problem_.source.refine_rules(
+        theta, gaussian(theta).draw(from_inner(x.bottomRows(proposal.inner))));
   };
   const Vector centre = proposal.centre.head(outer);
   if (outer > 0 && sds.maxCoeff() > 0.1) {

@@ -1,8 +1,8 @@
 // The exact posterior of θ and the globals, with the local effects integrated out by quadrature.
 //
-// Its inner variables are scores z, with globals = mean(θ) + root(θ)'⁻¹ z under the Gaussian that the
-// sites define. The sites stay fixed. They only shape the coordinates, in which there is no funnel
-// between the scales and the globals. The scores list the coefficients first.
+// Its inner variables are scores z, with globals = mean(θ) + root(θ)'⁻¹ z under the Gaussian that
+// the sites define. The sites stay fixed. They only shape the coordinates, in which there is no
+// funnel between the scales and the globals. The scores list the coefficients first.
 #pragma once
 
 #include <vector>

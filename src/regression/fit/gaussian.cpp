@@ -11,7 +11,8 @@ template <class Visit>
 void for_each_crossed_level(const Layout& layout, const Theta& theta, Visit visit) {
   for (const auto& [factor, width, first] : layout.crossed) {
     const Eigen::Map<const Matrix> precision(theta.precision[factor].data(), width, width);
-    for (Index level = 0; level < layout.sizes[factor].levels; ++level) visit(first + level * width, precision);
+    for (Index level = 0; level < layout.sizes[factor].levels; ++level)
+      visit(first + level * width, precision);
   }
 }
 
@@ -38,7 +39,8 @@ Vector global_log_prior(const Problem& problem, const Theta& theta, const Matrix
       }
     }
   });
-  return (precision.array().log().sum() - squares.array()) / 2 - static_cast<double>(globals.rows()) * kLogRootTwoPi;
+  return (precision.array().log().sum() - squares.array()) / 2 -
+         static_cast<double>(globals.rows()) * kLogRootTwoPi;
 }
 
 GlobalGaussian condition(const Problem& problem, const Theta& theta) {
@@ -49,8 +51,9 @@ GlobalGaussian condition(const Problem& problem, const Theta& theta) {
   result.root = cholesky(precision);
   const Matrix half = solve_lower(result.root, linear_term(reduced.rows, problem.layout));
   result.mean = solve_lower_transposed(result.root, half);
-  result.log_normaliser = reduced.log_normaliser + theta.log_root_precision - result.log_root_precision() +
-                          (problem.hyper.coefficient_precision().array().log().sum() + half.squaredNorm()) / 2;
+  result.log_normaliser =
+      reduced.log_normaliser + theta.log_root_precision - result.log_root_precision() +
+      (problem.hyper.coefficient_precision().array().log().sum() + half.squaredNorm()) / 2;
   return result;
 }
 

@@ -21,7 +21,8 @@ constexpr Index kFamilyPoints = 128;
 // to += share × from, for the parts of θ that the Gaussian factors depend on.
 void add_natural(Theta& to, double share, const Theta& from) {
   for (Index f = 0; f < count(to.precision); ++f) {
-    for (Index i = 0; i < count(to.precision[f]); ++i) to.precision[f][i] += share * from.precision[f][i];
+    for (Index i = 0; i < count(to.precision[f]); ++i)
+      to.precision[f][i] += share * from.precision[f][i];
   }
   to.site_scale += share * from.site_scale;
 }
@@ -101,8 +102,12 @@ class MeanField {
     point.tail(family.size()) = family;
     return problem_.hyper.at(point);
   }
-  Theta at_covariance(const Vector& point) const { return at(point, start_.tail(family_.points.rows())); }
-  Theta at_family(const Vector& point) const { return at(start_.head(covariance_.points.rows()), point); }
+  Theta at_covariance(const Vector& point) const {
+    return at(point, start_.tail(family_.points.rows()));
+  }
+  Theta at_family(const Vector& point) const {
+    return at(start_.head(covariance_.points.rows()), point);
+  }
 
   // Updates the Gaussian factors, then those of θ, and returns the bound. The best means solve the
   // joint system, and each best precision is that system's own diagonal block. Each factor of θ is
@@ -113,27 +118,36 @@ class MeanField {
     global_.root = cholesky(decoupled_precision());
     const Matrix covariance = inverse_from_cholesky(global_.root);
     moments_ = global_moments(global_.mean, covariance, layout);
-    const LocalSummary local = problem_.source.marginalise(expected_, moments_, Coupling::kNone, true);
-    second_moments_ = second_moments_by_factor(local.second_moments, global_.mean, covariance, layout);
+    const LocalSummary local =
+        problem_.source.marginalise(expected_, moments_, Coupling::kNone, true);
+    second_moments_ =
+        second_moments_by_factor(local.second_moments, global_.mean, covariance, layout);
     if (!std::isfinite(global_.log_normaliser)) return NAN;
     fit_covariance(kCovariancePoints);
     fit_family();
 
-    // The entropy of each Gaussian variable and the prior of each coefficient, less 2π's that cancel.
+    // The entropy of each Gaussian variable and the prior of each coefficient, less 2π's that
+    // cancel.
     const Eigen::ArrayXd precision = problem_.hyper.coefficient_precision();
-    const Eigen::ArrayXd squares = (covariance.diagonal() + global_.mean.cwiseAbs2()).tail(layout.coefficients);
+    const Eigen::ArrayXd squares =
+        (covariance.diagonal() + global_.mean.cwiseAbs2()).tail(layout.coefficients);
     const auto variables = static_cast<double>(layout.first_effect.back() + layout.coefficients);
     return covariance_.log_normaliser + family_.log_normaliser - local.log_root_precision -
-           global_.log_root_precision() + (variables + (precision.log() - precision * squares).sum()) / 2;
+           global_.log_root_precision() +
+           (variables + (precision.log() - precision * squares).sum()) / 2;
   }
 
   Matrix decoupled_precision() const {
     const Layout& layout = problem_.layout;
-    const Matrix whole = expected_.site_scale * lower_triangle(problem_.source.global_sums(), layout);
+    const Matrix whole =
+        expected_.site_scale * lower_triangle(problem_.source.global_sums(), layout);
     Matrix blocks = Matrix::Zero(whole.rows(), whole.cols());
-    const auto keep = [&](Index at, Index size) { blocks.block(at, at, size, size) = whole.block(at, at, size, size); };
+    const auto keep = [&](Index at, Index size) {
+      blocks.block(at, at, size, size) = whole.block(at, at, size, size);
+    };
     for (const auto& [factor, width, first] : layout.crossed) {
-      for (Index level = 0; level < layout.sizes[factor].levels; ++level) keep(first + level * width, width);
+      for (Index level = 0; level < layout.sizes[factor].levels; ++level)
+        keep(first + level * width, width);
     }
     keep(layout.crossed_effects, layout.coefficients);
     add_global_prior(problem_, expected_, blocks);
@@ -144,7 +158,8 @@ class MeanField {
     covariance_.fit(
         [&](const Vector& point) {
           const Theta theta = at_covariance(point);
-          return theta.log_covariance_prior + Hyperparameters::expected_log_density(theta, second_moments_);
+          return theta.log_covariance_prior +
+                 Hyperparameters::expected_log_density(theta, second_moments_);
         },
         points);
   }
@@ -161,10 +176,11 @@ class MeanField {
     family_.fit(
         [&](const Vector& point) {
           const Theta theta = at_family(point);
-          const double normaliser = traits.quadratic
-                                        ? unit_normaliser - static_cast<double>(source.rows()) * point[0]
-                                        : source.log_normaliser(theta.family);
-          return theta.log_family_prior + normaliser + (traits.proportional ? theta.site_scale * unit_kernel : kernel(theta));
+          const double normaliser =
+              traits.quadratic ? unit_normaliser - static_cast<double>(source.rows()) * point[0]
+                               : source.log_normaliser(theta.family);
+          return theta.log_family_prior + normaliser +
+                 (traits.proportional ? theta.site_scale * unit_kernel : kernel(theta));
         },
         kFamilyPoints);
   }
@@ -172,7 +188,8 @@ class MeanField {
   Theta expectation() const {
     Theta mean = zeroed(expected_);
     for (Index i = 0; i < covariance_.weights.size(); ++i) {
-      if (covariance_.weights[i] > 0) add_natural(mean, covariance_.weights[i], at_covariance(covariance_.points.col(i)));
+      if (covariance_.weights[i] > 0)
+        add_natural(mean, covariance_.weights[i], at_covariance(covariance_.points.col(i)));
     }
     mean.site_scale = 0;
     for (Index i = 0; i < family_.weights.size(); ++i) {
@@ -201,7 +218,8 @@ class MeanField {
     const Index globals = problem_.layout.globals();
     GlobalSample result{Matrix(start_.size(), kDraws),
                         global_.draw(standardised_points({start_.size(), globals}, kDraws)),
-                        Vector(kDraws), {0, kDraws}};
+                        Vector(kDraws),
+                        {0, kDraws}};
     for (Index i = 0; i < kDraws; ++i) {
       const Index a = i % covariance_.weights.size();
       const Index b = i * family_.weights.size() / kDraws;

@@ -82,7 +82,8 @@ Conditional SiteFitter::iterate(const Theta& theta, Divergence divergence, doubl
       const double change = std::max(std::abs(gain), move.squaredNorm()) / (step_ * step_);
       now.converged = change < tolerance;
       if (now.converged) return now;
-      const bool swung = sweep > 1 && last_move.size() > 0 && change > 0.3 * last_change && move.dot(last_move) < 0;
+      const bool swung = sweep > 1 && last_move.size() > 0 && change > 0.3 * last_change &&
+                         move.dot(last_move) < 0;
       step_ = swung ? std::max(kSmallestStep, 0.6 * step_) : std::min(1.0, 1.1 * step_);
       last_move = move;
       last_change = change;
@@ -103,14 +104,16 @@ Conditional SiteFitter::fit(const Vector& point) {
   const Theta theta = problem_.hyper.at(point);
   if (!exact()) return iterate(theta, settings_.divergence, settings_.tolerance, nullptr);
   Conditional result{condition(problem_, theta), 0, 0, {}};
-  result.bound = result.evidence = result.global.log_normaliser + exact_remainder(theta) + theta.log_prior();
+  result.bound = result.evidence =
+      result.global.log_normaliser + exact_remainder(theta) + theta.log_prior();
   return result;
 }
 
 // The part of the evidence that the family's parameters change while q stands still.
 double SiteFitter::family_term(const Theta& theta, double site_scale) const {
   if (exact()) return condition(problem_, theta).log_normaliser + exact_remainder(theta);
-  const Score score = problem_.source.score({{theta.family}, {1.0}, site_scale}, settings_.divergence);
+  const Score score =
+      problem_.source.score({{theta.family}, {1.0}, site_scale}, settings_.divergence);
   return (settings_.divergence == Divergence::kForward ? score.evidence : score.bound) +
          problem_.source.log_normaliser(theta.family);
 }
@@ -128,9 +131,10 @@ Slope SiteFitter::slope(const Vector& point) {
   for (Index i = 0; i < point.size(); ++i) {
     const auto moved = [&](double by) {
       const Theta near = hyper.at(nudged(point, i, by));
-      return near.log_prior() + (i < hyper.covariance_size()
-                                     ? Hyperparameters::expected_log_density(near, conditional.second_moments)
-                                     : family_term(near, theta.site_scale));
+      return near.log_prior() +
+             (i < hyper.covariance_size()
+                  ? Hyperparameters::expected_log_density(near, conditional.second_moments)
+                  : family_term(near, theta.site_scale));
     };
     result.gradient[i] = (moved(kNudge) - moved(-kNudge)) / (2 * kNudge);
   }
@@ -145,7 +149,8 @@ Vector SiteFitter::rough_curvature(const Vector& point) const {
   for (Index i = 0; i < point.size(); ++i) {
     const auto moved = [&](double by) {
       const Theta near = hyper.at(nudged(point, i, by));
-      return i < hyper.covariance_size() ? condition(problem_, near).log_normaliser : family_term(near, site_scale);
+      return i < hyper.covariance_size() ? condition(problem_, near).log_normaliser
+                                         : family_term(near, site_scale);
     };
     const double bend = std::abs(2 * moved(0) - moved(kNudge) - moved(-kNudge)) / (kNudge * kNudge);
     curvature[i] = bend > 1 ? bend : 1;

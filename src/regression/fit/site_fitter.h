@@ -16,7 +16,8 @@ struct Conditional {
   bool converged = true;
 };
 
-// Sets the first sites, and returns the θ used. It has unit dispersion if the sites scale with that.
+// Sets the first sites, and returns the θ used. It has unit dispersion if the sites scale with
+// that.
 Theta start_sites(const Problem& problem);
 
 class SiteFitter {
@@ -28,8 +29,8 @@ class SiteFitter {
 
   // Climbs the bound from the first sites until it is safe to call `fit()`, and returns its trace.
   std::vector<double> warm_up(const Vector& point);
-  // Brings the sites to their fixed point at this θ. If they are exact, threads may call it at once,
-  // and it leaves out the second moments.
+  // Brings the sites to their fixed point at this θ. If they are exact, threads may call it at
+  // once, and it leaves out the second moments.
   Conditional fit(const Vector& point);
 
   // The evidence, its gradient and the globals' mean.

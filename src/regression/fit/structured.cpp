@@ -25,7 +25,10 @@ constexpr double kTolerableError = 0.25;
 class StructuredFit {
  public:
   StructuredFit(const Problem& problem, const Settings& settings)
-      : problem_(problem), settings_(settings), sites_(problem, settings), size_(problem.hyper.size()) {}
+      : problem_(problem),
+        settings_(settings),
+        sites_(problem, settings),
+        size_(problem.hyper.size()) {}
 
   Posterior run() {
     find_theta();
@@ -49,7 +52,8 @@ class StructuredFit {
     if (size_ > 0) {
       mode_ = find_mode([&](const Vector& point) { return sites_.slope(point); }, mode_.point,
                         sites_.rough_curvature(mode_.point).asDiagonal(), settings_.max_iterations,
-                        settings_.tolerance, [&](const Vector&) { report.trace.push_back(sites_.last_bound()); });
+                        settings_.tolerance,
+                        [&](const Vector&) { report.trace.push_back(sites_.last_bound()); });
     }
     centre_ = sites_.fit(mode_.point);
     if (!std::isfinite(centre_.evidence)) throw std::domain_error("the likelihood is not finite");
@@ -58,7 +62,8 @@ class StructuredFit {
     theta_axes_ = pivoted_root(inverse_from_cholesky(root));
     log_volume_ = -root.diagonal().array().log().sum();
     // So far the trace bounds log p(y, θ). A Gaussian q(θ) adds its volume, to second order.
-    for (double& bound : report.trace) bound += log_volume_ + static_cast<double>(size_) * kLogRootTwoPi;
+    for (double& bound : report.trace)
+      bound += log_volume_ + static_cast<double>(size_) * kLogRootTwoPi;
   }
 
   Proposal theta_proposal() const {
@@ -68,7 +73,8 @@ class StructuredFit {
   static std::vector<Index> wide_axes(const Proposal& proposal) {
     std::vector<Index> axes;
     for (Index j = 0; j < count(proposal.shapes); ++j) {
-      if (j >= proposal.outer || proposal.axes.col(j).head(proposal.outer).cwiseAbs().maxCoeff() > kNarrow) {
+      if (j >= proposal.outer ||
+          proposal.axes.col(j).head(proposal.outer).cwiseAbs().maxCoeff() > kNarrow) {
         axes.push_back(j);
       }
     }
@@ -86,7 +92,8 @@ class StructuredFit {
     for (Index j = 0; j < size_; ++j) {
       const Vector step = sds[j] * Vector::Unit(size_, j);
       changes.col(j) = (condition(problem_, problem_.hyper.at(point + step)).mean -
-                        condition(problem_, problem_.hyper.at(point - step)).mean) / (2 * sds[j]);
+                        condition(problem_, problem_.hyper.at(point - step)).mean) /
+                       (2 * sds[j]);
     }
     return changes;
   }
@@ -104,7 +111,8 @@ class StructuredFit {
     profile(proposal, wide_axes(proposal), target, problem_.workers);
     const double sweeps = sites_.exact() ? 0 : 100 * static_cast<double>(problem_.source.rows());
     const double cost = size_ == 0 ? INFINITY : 3 * condition_cost(problem_) + sweeps;
-    const Approximation fitted = approximate(proposal, Sample(false), target, cost, problem_.workers);
+    const Approximation fitted =
+        approximate(proposal, Sample(false), target, cost, problem_.workers);
 
     const bool linear = is_linear(fitted);
     const Draws draws = fitted.draws(problem_.layout.globals(), linear ? 0 : groups());
@@ -161,17 +169,20 @@ class StructuredFit {
       place_linearly(draws, collapsed.from_inner(draws.inner), mean_slope(middle));
     } else {
       place(draws, collapsed.from_inner(draws.inner), target, [&](Index group) {
-        return size_ == 0 ? centre_.global : condition(problem_, problem_.hyper.at(draws.outer.col(group)));
+        return size_ == 0 ? centre_.global
+                          : condition(problem_, problem_.hyper.at(draws.outer.col(group)));
       });
     }
-    collapsed.fit_residuals(linear ? fitted.draws(0, groups()) : draws, linear ? 2 : std::clamp<Index>(fitted.sample.batches() / 16, 16, 64));
+    collapsed.fit_residuals(linear ? fitted.draws(0, groups()) : draws,
+                            linear ? 2 : std::clamp<Index>(fitted.sample.batches() / 16, 16, 64));
     record(fitted, draws, 0);
 
     // An error of ε nats that grows with the scales shifts them by about ε times their variance.
     Report& report = posterior_.report;
     const double sd = widest_sd(fitted.proposal);
     if (std::abs(effort.unresolved) * sd > kTolerableError) report.doubt = "quadrature";
-    if (fitted.kind == Kind::kUnchecked && (report.log_evidence - report.elbo) * sd > kTolerableError) {
+    if (fitted.kind == Kind::kUnchecked &&
+        (report.log_evidence - report.elbo) * sd > kTolerableError) {
       report.doubt = "crossed";
     }
   }
@@ -179,16 +190,22 @@ class StructuredFit {
   // The scores follow θ by as much as refitting the sites moves the globals beyond `slope`.
   Proposal joint_proposal(const Collapsed& collapsed, const Matrix& slope) const {
     const Layout& layout = problem_.layout;
-    const Index inner = layout.crossed_effects <= kMostFittedCrossed ? layout.globals() : layout.coefficients;
+    const Index inner =
+        layout.crossed_effects <= kMostFittedCrossed ? layout.globals() : layout.coefficients;
     const Matrix weak = collapsed.weak_directions();
-    Proposal proposal{size_, layout.globals(), Vector::Zero(size_ + inner),
+    Proposal proposal{size_,
+                      layout.globals(),
+                      Vector::Zero(size_ + inner),
                       Matrix::Identity(size_ + inner, size_ + inner),
-                      std::vector<Axis>(size_ + weak.cols()), log_volume_};
+                      std::vector<Axis>(size_ + weak.cols()),
+                      log_volume_};
     const Matrix following = centre_.global.root.transpose() * (mode_.companion_slope - slope);
     proposal.centre.head(size_) = mode_.point;
     proposal.axes.topLeftCorner(size_, size_) = theta_axes_;
-    proposal.axes.bottomLeftCorner(inner, size_) = collapsed.to_inner(following).topRows(inner) * theta_axes_;
-    if (weak.cols() > 0) proposal.axes.block(size_, size_, weak.rows(), weak.rows()) = complete_basis(weak);
+    proposal.axes.bottomLeftCorner(inner, size_) =
+        collapsed.to_inner(following).topRows(inner) * theta_axes_;
+    if (weak.cols() > 0)
+      proposal.axes.block(size_, size_, weak.rows(), weak.rows()) = complete_basis(weak);
     return proposal;
   }
 
@@ -209,7 +226,8 @@ class StructuredFit {
   // Turns scores into globals, under each group's own Gaussian.
   void place(const Draws& draws, const Matrix& scores, const Target& target,
              const std::function<GlobalGaussian(Index)>& gaussian) {
-    GlobalSample& sample = posterior_.sample = {Matrix(size_, scores.cols()), scores, draws.weights, draws.start};
+    GlobalSample& sample =
+        posterior_.sample = {Matrix(size_, scores.cols()), scores, draws.weights, draws.start};
     target.run(problem_.workers, draws.outer.cols(), [&](Index group) {
       const Index first = draws.start[group];
       const Index size = draws.start[group + 1] - first;
@@ -220,8 +238,11 @@ class StructuredFit {
 
   // The same under the central Gaussian, moved along `slope`.
   void place_linearly(const Draws& draws, const Matrix& scores, const Matrix& slope) {
-    posterior_.sample = {draws.outer, centre_.global.draw(scores) + slope * (draws.outer.colwise() - mode_.point),
-                         draws.weights, {0, scores.cols()}};
+    posterior_.sample = {
+        draws.outer,
+        centre_.global.draw(scores) + slope * (draws.outer.colwise() - mode_.point),
+        draws.weights,
+        {0, scores.cols()}};
   }
 
   void record(const Approximation& fitted, const Draws& draws, double gap) {
@@ -233,7 +254,9 @@ class StructuredFit {
     report.effective_draws = fitted.effective_draws;
     report.pareto_shape = fitted.pareto_shape;
     report.theta_points = effective_size(group_weights(draws));
-    report.correction = fitted.kind == Kind::kClose ? "moments" : fitted.kind == Kind::kWeighted ? "weights" : "centre";
+    report.correction = fitted.kind == Kind::kClose      ? "moments"
+                        : fitted.kind == Kind::kWeighted ? "weights"
+                                                         : "centre";
     if (!fitted.enough) report.doubt = "weights";
   }
 

@@ -72,7 +72,8 @@ ELBO_INLINE void update_crossed(const EffectTree& tree, Index r, double inverse_
   for (Index a = tree.crossed_start[r]; a < end; ++a) {
     const double share = rows.crossed[a] * inverse_pivot;
     const Index column = tree.crossed_column[a];
-    add_scaled(&globals.tail[column * layout.tail], -share, &rows.tail[r * layout.tail], layout.tail);
+    add_scaled(&globals.tail[column * layout.tail], -share, &rows.tail[r * layout.tail],
+               layout.tail);
     double* target = &globals.crossed[column * layout.crossed_effects];
     for (Index b = a; b < end; ++b) target[tree.crossed_column[b]] -= share * rows.crossed[b];
   }
@@ -107,8 +108,9 @@ inline LocalFactor eliminate(const EffectTree& tree, const EffectRows& sums, con
       }
     }
     if (globals != nullptr) {
-      add_product(&globals->tail[layout.crossed_effects * tail], {&rows.tail[first * tail], 1, tail},
-                  negated.data(), padded(layout.coefficients), size, tail, Fill::kUpperTriangle);
+      add_product(&globals->tail[layout.crossed_effects * tail],
+                  {&rows.tail[first * tail], 1, tail}, negated.data(), padded(layout.coefficients),
+                  size, tail, Fill::kUpperTriangle);
     }
   }
   factor.log_root_precision = sum_of_logs(factor.precision) / 2;
@@ -142,7 +144,8 @@ inline EffectRows effect_moments(const EffectTree& tree, const LocalFactor& fact
       const double* global_row = &globals.crossed[tree.crossed_column[c] * layout.crossed_effects];
       add_scaled(own_tail, -slopes.crossed[c], global_tail, tail);
       double total = dot(slope_tail, global_tail, tail);
-      for (Index d = begin; d < end; ++d) total += slopes.crossed[d] * global_row[tree.crossed_column[d]];
+      for (Index d = begin; d < end; ++d)
+        total += slopes.crossed[d] * global_row[tree.crossed_column[d]];
       moments.crossed[c] = -total;
     }
     for (Index a = 1; a < length; ++a) {

@@ -28,8 +28,7 @@ class GroupIntegrator {
       const Index nodes = integral.ladders[depth].back().size();
       const Index width = layout.chain[depth].width;
       work_.push_back({std::vector<double>(width * kLanes), std::vector<double>(width * kLanes),
-                       std::vector<double>(nodes * width),
-                       std::vector<double>(nodes * kLanes)});
+                       std::vector<double>(nodes * width), std::vector<double>(nodes * kLanes)});
     }
     for (const double precision : factor_.precision) scales_.push_back(1 / std::sqrt(precision));
     set_bases();
@@ -43,11 +42,13 @@ class GroupIntegrator {
       }
       return result;
     }
-    for (const Chunk::Group& group : chunk_.groups[top_]) result += integrate(top_, group, group.rule);
+    for (const Chunk::Group& group : chunk_.groups[top_])
+      result += integrate(top_, group, group.rule);
     return result;
   }
 
-  // Refines a group's rule after its children's. Their ancestors take a different value in each lane.
+  // Refines a group's rule after its children's. Their ancestors take a different value in each
+  // lane.
   QuadratureEffort refine(Index depth, Index index, std::vector<std::vector<Chunk::Group>>& groups,
                           const std::vector<double>& tolerances) {
     constexpr Batch kSpread{-1.5, 1.5, 0.9, -0.9, -0.5, 0.5, 0.2, -0.2};
@@ -75,7 +76,8 @@ class GroupIntegrator {
   }
 
   // One shape serves every θ, so a θ counts by the variance that it gives the group.
-  void add_masses(Index depth, const Chunk::Group& group, const Lanes& weight, std::vector<std::vector<double>>& masses) {
+  void add_masses(Index depth, const Chunk::Group& group, const Lanes& weight,
+                  std::vector<std::vector<double>>& masses) {
     const Lanes whole = integrate(depth, group, group.rule);
     masses[group.effect].resize(integral_.ladders[depth][group.rule].size());
     for (Index k = 0; k < count(masses[group.effect]); ++k) {
@@ -91,10 +93,10 @@ class GroupIntegrator {
  private:
   // For the group at hand in one level: its effects at node k are means + steps[k].
   struct Work {
-    std::vector<double> means;   // width × lanes
-    std::vector<double> pulls;   // prior precision × means
-    std::vector<double> steps;   // nodes × width
-    std::vector<double> terms;   // nodes × lanes: the logs of the rule's summands
+    std::vector<double> means;  // width × lanes
+    std::vector<double> pulls;  // prior precision × means
+    std::vector<double> steps;  // nodes × width
+    std::vector<double> terms;  // nodes × lanes: the logs of the rule's summands
   };
 
   ELBO_INLINE static Lanes get(const std::vector<double>& array, Index row) {
@@ -103,7 +105,9 @@ class GroupIntegrator {
   ELBO_INLINE static void add(std::vector<double>& array, Index row, const Lanes& lanes) {
     (get(array, row) + lanes).store(&array[row * kLanes]);
   }
-  ELBO_INLINE Lanes global(Index index) const { return Lanes::load(integral_.globals + index * kLanes); }
+  ELBO_INLINE Lanes global(Index index) const {
+    return Lanes::load(integral_.globals + index * kLanes);
+  }
 
   // The parts of each row's η, and of each effect's regression, that come from the globals.
   void set_bases() {
@@ -114,7 +118,8 @@ class GroupIntegrator {
     for (Index i = 0; i < chunk_.rows; ++i) {
       const double* z = chunk_.z.data() + i * (layout_.chain_width + crossed) + layout_.chain_width;
       Lanes base = chunk_.offset[i];
-      for (Index c = 0; c < crossed; ++c) base += z[c] * global(chunk_.crossed_column[i * crossed + c]);
+      for (Index c = 0; c < crossed; ++c)
+        base += z[c] * global(chunk_.crossed_column[i * crossed + c]);
       base.store(&row_base_[i * kLanes]);
     }
     add_product(row_base_.data(), {chunk_.x.data(), layout_.tail, 1}, beta, chunk_.rows,
@@ -155,7 +160,7 @@ class GroupIntegrator {
       for (Index b = at + 1; b < layout_.chain_width; ++b) mean -= slopes[b - at] * get(values_, b);
       mean.store(&work_[depth].means[c * kLanes]);
       mean.store(&values_[at * kLanes]);
-          }
+    }
   }
 
   // Places the nodes, and starts each term with its weight and -u' precision u / 2.
@@ -176,7 +181,8 @@ class GroupIntegrator {
       const Lanes pull = get(work.pulls, 0);
       for (Index k = 0; k < rule.size(); ++k) {
         const double step = work.steps[k] = scale * rule.nodes[k];
-        (at_means - step * pull + (rule.log_volumes[k] - half_precision * step * step)).store(&work.terms[k * kLanes]);
+        (at_means - step * pull + (rule.log_volumes[k] - half_precision * step * step))
+            .store(&work.terms[k * kLanes]);
       }
       return;
     }
@@ -215,7 +221,8 @@ class GroupIntegrator {
       for (Index k = 0; k < nodes; ++k) {
         double step = z[0] * steps[k * width];
         for (Index c = 1; c < width; ++c) step += z[c] * steps[k * width + c];
-        (Lanes::load(terms + k * kLanes) + family.log_kernel(row, eta + step)).store(terms + k * kLanes);
+        (Lanes::load(terms + k * kLanes) + family.log_kernel(row, eta + step))
+            .store(terms + k * kLanes);
       }
     }
   }
@@ -251,7 +258,7 @@ class GroupIntegrator {
   const GroupIntegral& integral_;
   Family family_;
   LocalFactor factor_;
-  std::vector<double> scales_;  // each effect's conditional sd
+  std::vector<double> scales_;       // each effect's conditional sd
   std::vector<double> row_base_;     // rows × lanes
   std::vector<double> effect_base_;  // effects × lanes
   std::vector<double> values_;       // chain positions × lanes: the effects on the current path

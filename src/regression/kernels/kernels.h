@@ -42,7 +42,7 @@ struct Score {
 // One batch of draws of the globals, and how to integrate the local effects out under it.
 struct GroupIntegral {
   const Theta& theta;
-  const double* globals;                        // globals × lanes
+  const double* globals;                          // globals × lanes
   const std::vector<std::vector<Rule>>& ladders;  // for each level of the chain
 };
 
@@ -62,7 +62,8 @@ class Likelihood {
   virtual ~Likelihood() = default;
 
   virtual ResponseTraits traits() const = 0;
-  virtual double log_normaliser(const Chunk& chunk, const std::vector<double>& parameters) const = 0;
+  virtual double log_normaliser(const Chunk& chunk,
+                                const std::vector<double>& parameters) const = 0;
 
   // Scores the sites under the chunk's row moments, and writes the next ones to `next` if given.
   virtual Score visit_sites(const Chunk& chunk, const SiteTarget& target, Divergence divergence,
@@ -76,10 +77,11 @@ class Likelihood {
   virtual QuadratureEffort refine_rules(Chunk& chunk, const Layout& layout,
                                         const GroupIntegral& integral,
                                         const std::vector<double>& tolerances) const = 0;
-  // Adds the posterior mass at each node of each group's rule, weighted over the draws, to the array
-  // of the group's first effect.
-  virtual void add_node_masses(const Chunk& chunk, const Layout& layout, const GroupIntegral& integral,
-                               const Batch& weights, std::vector<std::vector<double>>& masses) const = 0;
+  // Adds the posterior mass at each node of each group's rule, weighted over the draws, to the
+  // array of the group's first effect.
+  virtual void add_node_masses(const Chunk& chunk, const Layout& layout,
+                               const GroupIntegral& integral, const Batch& weights,
+                               std::vector<std::vector<double>>& masses) const = 0;
 };
 
 struct Kernels {

@@ -52,7 +52,8 @@ class LikelihoodOf final : public Likelihood {
   }
 
   void add_node_masses(const Chunk& chunk, const Layout& layout, const GroupIntegral& integral,
-                           const Batch& weights, std::vector<std::vector<double>>& masses) const override {
+                       const Batch& weights,
+                       std::vector<std::vector<double>>& masses) const override {
     GroupIntegrator<Family> integrator(chunk, layout, integral);
     for (const Chunk::Group& group : chunk.groups.back()) {
       integrator.add_masses(count(chunk.groups) - 1, group, Lanes::load(weights.data()), masses);

@@ -14,7 +14,8 @@ inline void whiten(const Design& design, const int* rows, Index size, double* x)
   const Index tail = padded(design.coefficients + 1);
   std::vector<double> basis(inner * tail);
   for (Index k = 0; k < inner; ++k) {
-    for (Index j = 0; j < design.coefficients; ++j) basis[k * tail + j] = design.basis[j * inner + k];
+    for (Index j = 0; j < design.coefficients; ++j)
+      basis[k * tail + j] = design.basis[j * inner + k];
   }
   std::vector<double> block(inner * kBlockRows, 1.0);
   for (Index first = 0; first < size; first += kBlockRows) {
@@ -22,7 +23,8 @@ inline void whiten(const Design& design, const int* rows, Index size, double* x)
     for (Index k = 1; k < inner; ++k) {
       const double* column = design.columns[k - 1];
       const double centre = design.centre[k - 1];
-      for (Index i = 0; i < length; ++i) block[k * kBlockRows + i] = column[rows[first + i]] - centre;
+      for (Index i = 0; i < length; ++i)
+        block[k * kBlockRows + i] = column[rows[first + i]] - centre;
     }
     add_product(x + first * tail, {block.data(), 1, kBlockRows}, basis.data(), length, inner, tail);
   }
@@ -50,7 +52,8 @@ class RowPath {
 
   // Where the effect at `position` keeps its entry for the row's c-th crossed effect.
   ELBO_INLINE Index crossed_entry(Index position, Index c) const {
-    const Index at = (row_ * count(layout_.chain) + layout_.depth_at[position]) * layout_.crossed_width + c;
+    const Index at =
+        (row_ * count(layout_.chain) + layout_.depth_at[position]) * layout_.crossed_width + c;
     return chunk_.tree.crossed_start[effects_[position]] + chunk_.crossed_slot[at];
   }
 
@@ -88,7 +91,8 @@ inline GlobalRows assemble(Chunk& chunk, const Layout& layout) {
         const double scaled = precision * z[a];
         add_scaled(&sums.tail[r * tail], z[a], row, tail);
         for (Index b = a; b < local; ++b) sums.chain[r * local + b - a] += scaled * z[b];
-        for (Index c = 0; c < crossed; ++c) sums.crossed[path.crossed_entry(a, c)] += scaled * z[local + c];
+        for (Index c = 0; c < crossed; ++c)
+          sums.crossed[path.crossed_entry(a, c)] += scaled * z[local + c];
       }
       for (Index c = 0; c < crossed; ++c) {
         add_scaled(&globals.tail[columns[c] * tail], z[local + c], row, tail);
@@ -113,7 +117,8 @@ ELBO_INLINE void for_each_product(const double* x, Index rows, const double* mat
   for (Index first = 0; first < rows; first += kBlockRows) {
     const Index size = std::min(kBlockRows, rows - first);
     std::fill(products.begin(), products.end(), 0.0);
-    add_product(products.data(), {x + first * tail, tail, 1}, matrix, size, layout.coefficients, tail);
+    add_product(products.data(), {x + first * tail, tail, 1}, matrix, size, layout.coefficients,
+                tail);
     for (Index i = 0; i < size; ++i) visit(first + i, &products[i * tail]);
   }
 }
@@ -147,7 +152,8 @@ inline void row_moments(Chunk& chunk, const EffectRows& effects, const Layout& l
       add_effect(z[a], &effects.tail[path.effect(a) * tail]);
       double with_later = z[a] * chain[0] / 2;
       for (Index b = a + 1; b < local; ++b) with_later += z[b] * chain[b - a];
-      for (Index c = 0; c < crossed; ++c) with_later += z[local + c] * effects.crossed[path.crossed_entry(a, c)];
+      for (Index c = 0; c < crossed; ++c)
+        with_later += z[local + c] * effects.crossed[path.crossed_entry(a, c)];
       half += z[a] * with_later;
     }
     for (Index c = 0; c < crossed; ++c) {
@@ -158,7 +164,8 @@ inline void row_moments(Chunk& chunk, const EffectRows& effects, const Layout& l
     chunk.mean[i] = mean;
     chunk.variance[i] = dot(product, &chunk.x[i * tail], tail) + 2 * half;
   };
-  for_each_product(chunk.x.data(), chunk.rows, &globals.tail[layout.crossed_effects * tail], layout, visit);
+  for_each_product(chunk.x.data(), chunk.rows, &globals.tail[layout.crossed_effects * tail], layout,
+                   visit);
 }
 
 }  // namespace elbo::ELBO_TARGET

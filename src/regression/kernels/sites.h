@@ -1,4 +1,5 @@
-// Site updates, from Gauss-Hermite expectations over each row's linear predictor. Rows are in lanes.
+// Site updates, from Gauss-Hermite expectations over each row's linear predictor. Rows are in
+// lanes.
 #pragma once
 
 #include <algorithm>
@@ -21,7 +22,8 @@ struct RowBatch {
   Index size = 0;
 
   ELBO_INLINE Lanes gather(const std::vector<double>& values) const {
-    if (size == kLanes && rows[kLanes - 1] - rows[0] == kLanes - 1) return Lanes::load(&values[rows[0]]);
+    if (size == kLanes && rows[kLanes - 1] - rows[0] == kLanes - 1)
+      return Lanes::load(&values[rows[0]]);
     Batch some;
     for (Index lane = 0; lane < kLanes; ++lane) some[lane] = values[rows[lane < size ? lane : 0]];
     return Lanes::load(some.data());
@@ -83,7 +85,8 @@ class SiteVisitor {
  public:
   SiteVisitor(const Chunk& chunk, const SiteTarget& target, Divergence divergence, Sites* next)
       : chunk_(chunk), target_(target), divergence_(divergence), next_(next) {
-    for (const std::vector<double>& parameters : target.parameters) families_.emplace_back(parameters);
+    for (const std::vector<double>& parameters : target.parameters)
+      families_.emplace_back(parameters);
   }
 
   // Rows wait until eight need the same rule, so that a row's rule never depends on its neighbours.

@@ -16,8 +16,10 @@ double mean_of(const EffectRows& moments, Index effect, const Layout& layout) {
 Matrix lower_triangle(const GlobalRows& rows, const Layout& layout) {
   const Index crossed = layout.crossed_effects;
   Matrix lower = Matrix::Zero(layout.globals(), layout.globals());
-  lower.topLeftCorner(crossed, crossed) = Eigen::Map<const Matrix>(rows.crossed.data(), crossed, crossed);
-  lower.bottomRows(layout.coefficients) = tails(rows, layout).leftCols(layout.coefficients).transpose();
+  lower.topLeftCorner(crossed, crossed) =
+      Eigen::Map<const Matrix>(rows.crossed.data(), crossed, crossed);
+  lower.bottomRows(layout.coefficients) =
+      tails(rows, layout).leftCols(layout.coefficients).transpose();
   return lower;
 }
 
@@ -28,7 +30,8 @@ Vector linear_term(const GlobalRows& rows, const Layout& layout) {
 GlobalRows global_moments(const Vector& mean, const Matrix& covariance, const Layout& layout) {
   const Index crossed = layout.crossed_effects;
   GlobalRows rows(layout);
-  Eigen::Map<Matrix>(rows.crossed.data(), crossed, crossed) = covariance.topLeftCorner(crossed, crossed);
+  Eigen::Map<Matrix>(rows.crossed.data(), crossed, crossed) =
+      covariance.topLeftCorner(crossed, crossed);
   Eigen::Map<RowMatrix> tail(rows.tail.data(), layout.globals(), layout.tail);
   tail.leftCols(layout.coefficients) = covariance.rightCols(layout.coefficients);
   tail.col(layout.coefficients) = mean;
@@ -41,7 +44,8 @@ Matrix second_moments(const EffectTree& tree, const EffectRows& moments, const L
   for (Index r = 0; r < tree.size(); ++r) {
     const Index at = tree.position[r];
     for (Index a = 0, t = r; at + a < width; ++a, t = tree.parent[t]) {
-      total(at + a, at) += moments.chain[r * width + a] + mean_of(moments, r, layout) * mean_of(moments, t, layout);
+      total(at + a, at) +=
+          moments.chain[r * width + a] + mean_of(moments, r, layout) * mean_of(moments, t, layout);
     }
   }
   return total.selfadjointView<Eigen::Lower>();
@@ -67,11 +71,14 @@ EffectRows decouple(const EffectTree& tree, const EffectRows& sums, const Effect
                     const Theta& theta, const Layout& layout) {
   const Index width = layout.chain_width;
   EffectRows rows(tree, layout);
-  const auto linear = [&](Index r) -> double& { return rows.tail[r * layout.tail + layout.coefficients]; };
+  const auto linear = [&](Index r) -> double& {
+    return rows.tail[r * layout.tail + layout.coefficients];
+  };
   for (Index r = 0; r < tree.size(); ++r) {
     const Index at = tree.position[r];
     for (Index a = 0; at + a < layout.link_at(at).end(); ++a) {
-      const double entry = theta.site_scale * sums.chain[r * width + a] + theta.chain_precision[at * width + at + a];
+      const double entry =
+          theta.site_scale * sums.chain[r * width + a] + theta.chain_precision[at * width + at + a];
       rows.chain[r * width + a] = entry;
       linear(r) += entry * mean_of(joint, r + a, layout);
       if (a > 0) linear(r + a) += entry * mean_of(joint, r, layout);

@@ -61,8 +61,9 @@ struct LocalFactor {
 // As residuals.h describes. It is empty where the residuals are standard normal.
 struct ResidualShapes {
   std::vector<double> mean;
-  std::vector<double> whitening;  // for each effect, chain_width places: from itself to its group's end
-  std::vector<double> rotation;   // likewise, from its group's start
+  std::vector<double>
+      whitening;  // for each effect, chain_width places: from itself to its group's end
+  std::vector<double> rotation;  // likewise, from its group's start
   std::vector<double> skewness;
 };
 
@@ -75,8 +76,7 @@ struct LocalEffects {
 
   // Adds the effects first, ..., last - 1 of `other`, which must be whole top groups.
   void append(const EffectTree& other_tree, const EffectRows& other_sums,
-              const ResidualShapes& other_residuals, Index first, Index last,
-              const Layout& layout);
+              const ResidualShapes& other_residuals, Index first, Index last, const Layout& layout);
 };
 
 }  // namespace elbo

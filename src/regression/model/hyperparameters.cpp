@@ -116,7 +116,8 @@ void Hyperparameters::gather_chain(Theta& theta) const {
 }
 
 // The thresholds' common shift is the first coefficient, so that it can trade off against the group
-// effects as an intercept does. Centring them on their prior means makes the two priors independent.
+// effects as an intercept does. Centring them on their prior means makes the two priors
+// independent.
 void Hyperparameters::set_family(const Vector& raw, Theta& theta) const {
   if (traits_.parameters == Parameters::kDispersion) {
     const double dispersion = std::exp(raw[0]);

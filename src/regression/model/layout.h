@@ -42,8 +42,8 @@ struct Layout {
   std::vector<Placement> chain;     // finest first
   std::vector<Placement> crossed;
   std::vector<Index> depth_at;  // for each position, its place in `chain`
-  Index chain_width = 0;    // local effects that one row touches
-  Index crossed_width = 0;  // crossed effects that one row touches
+  Index chain_width = 0;        // local effects that one row touches
+  Index crossed_width = 0;      // crossed effects that one row touches
   Index crossed_effects = 0;
   Index coefficients;
   Index tail;  // the padded length of a row of X, with one spare place after the coefficients

@@ -72,7 +72,8 @@ void fold_residuals(const LocalEffects& effects, const Layout& layout, LocalFact
   const EffectTree& tree = effects.tree;
   const Index width = layout.chain_width;
   EffectRows& slopes = factor.slopes;
-  for (Index r = 0; r < count(shapes.mean); ++r) factor.centre[r] += shapes.mean[r] / std::sqrt(factor.precision[r]);
+  for (Index r = 0; r < count(shapes.mean); ++r)
+    factor.centre[r] += shapes.mean[r] / std::sqrt(factor.precision[r]);
   for (Index r = 0; r < count(shapes.mean); ++r) {
     const Index at = tree.position[r];
     const double* whitening = &shapes.whitening[r * width];
@@ -82,10 +83,13 @@ void fold_residuals(const LocalEffects& effects, const Layout& layout, LocalFact
       const double share = whitening[a] * std::sqrt(factor.precision[t] / factor.precision[r]);
       factor.centre[r] += share * factor.centre[t];
       slopes.chain[r * width + a] += share;
-      for (Index b = 1; at + a + b < width; ++b) slopes.chain[r * width + a + b] += share * slopes.chain[t * width + b];
-      for (Index j = 0; j < layout.coefficients; ++j) slopes.tail[r * layout.tail + j] += share * slopes.tail[t * layout.tail + j];
+      for (Index b = 1; at + a + b < width; ++b)
+        slopes.chain[r * width + a + b] += share * slopes.chain[t * width + b];
+      for (Index j = 0; j < layout.coefficients; ++j)
+        slopes.tail[r * layout.tail + j] += share * slopes.tail[t * layout.tail + j];
       for (Index c = 0; c < tree.crossed_start[r + 1] - tree.crossed_start[r]; ++c) {
-        slopes.crossed[tree.crossed_start[r] + c] += share * slopes.crossed[tree.crossed_start[t] + c];
+        slopes.crossed[tree.crossed_start[r] + c] +=
+            share * slopes.crossed[tree.crossed_start[t] + c];
       }
     }
   }

@@ -16,7 +16,8 @@ namespace elbo {
 void fit_residual_shape(const Rule& rule, const double* masses, Index effect, const Layout& layout,
                         ResidualShapes& shapes);
 
-// Rewrites `factor` so that its residuals are rotation × ε, which have mean zero and unit covariance.
+// Rewrites `factor` so that its residuals are rotation × ε, which have mean zero and unit
+// covariance.
 void fold_residuals(const LocalEffects& effects, const Layout& layout, LocalFactor& factor);
 
 }  // namespace elbo

@@ -10,7 +10,7 @@ struct Theta {
   std::vector<double> chain_precision;         // the chain's factors as one block diagonal matrix
   double log_root_precision = 0;               // ½ log det of the precision of all effects
   std::vector<double> family;                  // the response distribution's parameters
-  double site_scale = 1;  // sites are stored for unit dispersion, and multiplied by this
+  double site_scale = 1;            // sites are stored for unit dispersion, and multiplied by this
   double log_covariance_prior = 0;  // both priors are densities of the unconstrained θ
   double log_family_prior = 0;
 

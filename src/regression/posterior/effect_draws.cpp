@@ -56,8 +56,8 @@ std::vector<Task> plan(const LocalModel& model, const std::vector<int>& column_o
   return tasks;
 }
 
-void run(const Task& task, const LocalModel& model, const std::vector<Theta>& thetas, const Matrix& globals,
-         std::uint64_t seed, Eigen::Ref<Matrix> draws) {
+void run(const Task& task, const LocalModel& model, const std::vector<Theta>& thetas,
+         const Matrix& globals, std::uint64_t seed, Eigen::Ref<Matrix> draws) {
   const Layout& layout = model.layout;
   const EffectTree& tree = task.part.tree;
   const ResidualShapes& residuals = task.part.residuals;
@@ -74,7 +74,8 @@ void run(const Task& task, const LocalModel& model, const std::vector<Theta>& th
     if (!shaped) return sources[r];
     const Layout::Placement& link = layout.link_at(tree.position[r]);
     const double* rotation = &residuals.rotation[r * layout.chain_width];
-    return std::inner_product(rotation, rotation + link.width, &sources[r + link.first - tree.position[r]], 0.0);
+    return std::inner_product(rotation, rotation + link.width,
+                              &sources[r + link.first - tree.position[r]], 0.0);
   };
   for (Index s = 0; s < globals.cols(); ++s) {
     const LocalFactor factor = model.factor(task.part, thetas[s]);
@@ -82,7 +83,8 @@ void run(const Task& task, const LocalModel& model, const std::vector<Theta>& th
     for (Index r = 0; r < tree.size(); ++r) sources[r] = shapes[r].draw(streams[r]);
     for (Index r = tree.size() - 1; r >= 0; --r) {
       double value = factor.centre[r] + residual(r) / std::sqrt(factor.precision[r]);
-      for (Index j = 0; j < layout.coefficients; ++j) value -= factor.slopes.tail[r * layout.tail + j] * beta[j];
+      for (Index j = 0; j < layout.coefficients; ++j)
+        value -= factor.slopes.tail[r * layout.tail + j] * beta[j];
       for (Index a = 1, t = tree.parent[r]; t >= 0; ++a, t = tree.parent[t]) {
         value -= factor.slopes.chain[r * layout.chain_width + a] * values[t];
       }
@@ -113,7 +115,8 @@ void draw_effects(const LocalModel& model, const Matrix& theta, const Matrix& gl
   if (tasks.empty()) return;
   std::vector<Theta> thetas(theta.cols());
   for (Index s = 0; s < theta.cols(); ++s) thetas[s] = model.at(theta.col(s));
-  model.workers.for_each(count(tasks), [&](Index t) { run(tasks[t], model, thetas, globals, seed, draws); });
+  model.workers.for_each(count(tasks),
+                         [&](Index t) { run(tasks[t], model, thetas, globals, seed, draws); });
 }
 
 }  // namespace elbo

@@ -11,13 +11,15 @@ namespace {
 std::vector<FactorMoments> empty_sums(const Layout& layout) {
   std::vector<FactorMoments> sums;
   for (const FactorSize& size : layout.sizes) {
-    sums.push_back({Matrix::Zero(size.width(), size.levels), Matrix::Zero(size.width() * size.width(), size.levels)});
+    sums.push_back({Matrix::Zero(size.width(), size.levels),
+                    Matrix::Zero(size.width() * size.width(), size.levels)});
   }
   return sums;
 }
 
 // Adds one run of draws, which share their θ.
-void add_run(const LocalModel& model, const GlobalSample& sample, Index run, std::vector<FactorMoments>& sums) {
+void add_run(const LocalModel& model, const GlobalSample& sample, Index run,
+             std::vector<FactorMoments>& sums) {
   const Layout& layout = model.layout;
   const Index first = sample.start[run];
   const Index size = sample.start[run + 1] - first;
@@ -38,9 +40,11 @@ void add_run(const LocalModel& model, const GlobalSample& sample, Index run, std
 
   const EffectTree& tree = model.effects.tree;
   const Theta theta = model.at(sample.theta.middleCols(first, size) * shares);
-  const EffectRows moments = model.kernels.effect_moments(tree, model.factor(model.effects, theta), layout,
-                                                          global_moments(mean, covariance, layout));
-  const auto local_mean = [&](Index r) { return moments.tail[r * layout.tail + layout.coefficients]; };
+  const EffectRows moments = model.kernels.effect_moments(
+      tree, model.factor(model.effects, theta), layout, global_moments(mean, covariance, layout));
+  const auto local_mean = [&](Index r) {
+    return moments.tail[r * layout.tail + layout.coefficients];
+  };
   for (const auto& [factor, width, position] : layout.chain) {
     for (Index r = 0; r < tree.size(); ++r) {
       if (tree.position[r] != position) continue;
@@ -48,8 +52,10 @@ void add_run(const LocalModel& model, const GlobalSample& sample, Index run, std
       for (Index a = 0; a < width; ++a) {
         sums[factor].mean(a, level) += weight * local_mean(r + a);
         for (Index b = 0; b < width; ++b) {
-          const double shared = moments.chain[(r + std::min(a, b)) * layout.chain_width + std::abs(a - b)];
-          sums[factor].covariance(a * width + b, level) += weight * (shared + local_mean(r + a) * local_mean(r + b));
+          const double shared =
+              moments.chain[(r + std::min(a, b)) * layout.chain_width + std::abs(a - b)];
+          sums[factor].covariance(a * width + b, level) +=
+              weight * (shared + local_mean(r + a) * local_mean(r + b));
         }
       }
     }

@@ -13,7 +13,8 @@ constexpr Index kRowsPerTask = 2048;
 using Entries = std::vector<std::pair<int, double>>;
 
 void add_entry(Entries& entries, int index, double value) {
-  const auto found = std::find_if(entries.begin(), entries.end(), [&](const auto& entry) { return entry.first == index; });
+  const auto found = std::find_if(entries.begin(), entries.end(),
+                                  [&](const auto& entry) { return entry.first == index; });
   if (found == entries.end()) {
     entries.emplace_back(index, value);
   } else {
@@ -26,8 +27,15 @@ void add_entry(Entries& entries, int index, double value) {
 class Substitution {
  public:
   Substitution(const LocalModel& model, const Design& design, const LocalFactor& factor,
-               const std::vector<int>& places, const Vector& mean, const Matrix& covariance, PredictorMoments& moments)
-      : model_(model), design_(design), factor_(factor), places_(places), mean_(mean), covariance_(covariance), moments_(moments) {}
+               const std::vector<int>& places, const Vector& mean, const Matrix& covariance,
+               PredictorMoments& moments)
+      : model_(model),
+        design_(design),
+        factor_(factor),
+        places_(places),
+        mean_(mean),
+        covariance_(covariance),
+        moments_(moments) {}
 
   // Turns `x` into the row's weights on the coefficients, whose own variance is left to the caller.
   void run(Index row, double* x) {
@@ -42,7 +50,8 @@ class Substitution {
       moments_.mean[row] += weight * factor_.centre[r];
       moments_.variance[row] += sd * sd;
       add_sources(r, sd);
-      for (Index j = 0; j < layout.coefficients; ++j) x[j] -= weight * factor_.slopes.tail[r * layout.tail + j];
+      for (Index j = 0; j < layout.coefficients; ++j)
+        x[j] -= weight * factor_.slopes.tail[r * layout.tail + j];
       for (int a = 1, t = tree.parent[r]; t >= 0; ++a, t = tree.parent[t]) {
         add_entry(local_, t, -weight * factor_.slopes.chain[r * layout.chain_width + a]);
       }
@@ -50,7 +59,8 @@ class Substitution {
         crossed_.emplace_back(tree.crossed_column[c], -weight * factor_.slopes.crossed[c]);
       }
     }
-    for (const auto& [r, sd] : sources_) moments_.third[row] += sd * sd * sd * model_.effects.residuals.skewness[r];
+    for (const auto& [r, sd] : sources_)
+      moments_.third[row] += sd * sd * sd * model_.effects.residuals.skewness[r];
     const Eigen::Map<const Vector> beta_weights(x, layout.coefficients);
     moments_.mean[row] += beta_weights.dot(mean_.tail(layout.coefficients));
     for (const auto& [a, weight] : crossed_) {
@@ -81,7 +91,8 @@ class Substitution {
       if (factor.level[row] == 0) continue;
       for (Index c = 0; c < count(factor.columns); ++c) {
         const int place = places_[model_.layout.effect(f, factor.level[row] - 1) + c];
-        (place >= 0 ? local_ : crossed_).emplace_back(place >= 0 ? place : -1 - place, factor.columns[c][row]);
+        (place >= 0 ? local_ : crossed_)
+            .emplace_back(place >= 0 ? place : -1 - place, factor.columns[c][row]);
       }
     }
   }
@@ -100,12 +111,15 @@ class Substitution {
 
 }  // namespace
 
-PredictorMoments predictor_moments(const LocalModel& model, const Design& design, const Vector& theta, const Vector& mean, const Matrix& covariance) {
+PredictorMoments predictor_moments(const LocalModel& model, const Design& design,
+                                   const Vector& theta, const Vector& mean,
+                                   const Matrix& covariance) {
   const Layout& layout = model.layout;
   const LocalFactor factor = model.factor(model.effects, model.at(theta));
   const std::vector<int> places = model.places();
   RowMatrix beta_covariance = RowMatrix::Zero(layout.coefficients, layout.tail);
-  beta_covariance.leftCols(layout.coefficients) = covariance.bottomRightCorner(layout.coefficients, layout.coefficients);
+  beta_covariance.leftCols(layout.coefficients) =
+      covariance.bottomRightCorner(layout.coefficients, layout.coefficients);
   const Vector zeros = Vector::Zero(design.rows);
   PredictorMoments moments{zeros, zeros, zeros, zeros};
   model.workers.for_each((design.rows + kRowsPerTask - 1) / kRowsPerTask, [&](Index task) {

@@ -13,7 +13,8 @@ struct PredictorMoments {
 };
 
 // With the local effects' factor at `theta`, and the globals of this mean and covariance.
-PredictorMoments predictor_moments(const LocalModel& model, const Design& design, const Vector& theta,
-                                   const Vector& mean, const Matrix& covariance);
+PredictorMoments predictor_moments(const LocalModel& model, const Design& design,
+                                   const Vector& theta, const Vector& mean,
+                                   const Matrix& covariance);
 
 }  // namespace elbo

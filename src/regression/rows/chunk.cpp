@@ -36,7 +36,8 @@ void gather_group_columns(const Design& design, const Layout& layout, const std:
   for (const int row : rows) {
     for (const double* column : columns) chunk.z.push_back(column[row]);
     for (const Layout::Placement& placed : layout.crossed) {
-      const Index first = placed.first + (design.factors[placed.factor].level[row] - 1) * placed.width;
+      const Index first =
+          placed.first + (design.factors[placed.factor].level[row] - 1) * placed.width;
       for (Index c = 0; c < placed.width; ++c) {
         chunk.crossed_column.push_back(static_cast<int>(first + c));
       }
@@ -46,7 +47,8 @@ void gather_group_columns(const Design& design, const Layout& layout, const std:
 
 class TreeBuilder {
  public:
-  TreeBuilder(const Design& design, const Layout& layout, const std::vector<int>& rows, Chunk& chunk)
+  TreeBuilder(const Design& design, const Layout& layout, const std::vector<int>& rows,
+              Chunk& chunk)
       : design_(design), layout_(layout), rows_(rows), chunk_(chunk) {}
 
   // Adds the groups that the rows begin, ..., end - 1 form at `depth`, each after its children.

@@ -25,8 +25,8 @@ struct Chunk {
 
   Index rows = 0;
   std::vector<double> y, weight, offset;
-  std::vector<double> x;  // rows × tail
-  std::vector<double> z;  // for each row: the chain's columns, then the crossed factors'
+  std::vector<double> x;            // rows × tail
+  std::vector<double> z;            // for each row: the chain's columns, then the crossed factors'
   std::vector<int> crossed_column;  // rows × crossed_width: the globals that a row touches
   std::vector<int> crossed_slot;    // where each of those is in the row's group, at each level
 

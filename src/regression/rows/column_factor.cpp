@@ -4,7 +4,8 @@
 
 namespace elbo {
 
-// Each slice of rows is folded into its own triangle, a block at a time, and the triangles into one.
+// Each slice of rows is folded into its own triangle, a block at a time, and the triangles into
+// one.
 Matrix column_factor(const std::vector<const double*>& columns, const std::vector<double>& centre,
                      const double* weights, Index rows, const Kernels& kernels, Workers& workers) {
   using Values = Eigen::Map<const Eigen::ArrayXd>;
@@ -20,7 +21,8 @@ Matrix column_factor(const std::vector<const double*>& columns, const std::vecto
       block.bottomRows(kBlock - size).setZero();
       block.col(0).head(size) = Values(weights + first, size).sqrt();
       for (Index j = 1; j < width; ++j) {
-        block.col(j).head(size) = block.col(0).head(size) * (Values(columns[j - 1] + first, size) - centre[j - 1]);
+        block.col(j).head(size) =
+            block.col(0).head(size) * (Values(columns[j - 1] + first, size) - centre[j - 1]);
       }
       kernels.absorb_rows(triangles[s].data(), block.data(), kBlock, width);
     }

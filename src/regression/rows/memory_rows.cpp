@@ -49,7 +49,8 @@ class MemoryRows final : public RowSource {
         workers_(workers),
         likelihood_(kernels.likelihood(response.distribution)),
         rows_(design.rows) {
-    const auto parts = partition_rows(design, layout, chunk_rows > 0 ? chunk_rows : default_chunk_rows(layout));
+    const auto parts =
+        partition_rows(design, layout, chunk_rows > 0 ? chunk_rows : default_chunk_rows(layout));
     chunks_.resize(parts.size());
     workers.for_each(count(parts), [&](Index c) {
       Chunk& chunk = chunks_[c] = make_chunk(design, response, layout, parts[c]);
@@ -57,7 +58,8 @@ class MemoryRows final : public RowSource {
       kernels.whiten(design, parts[c].data(), chunk.rows, chunk.x.data());
     });
     for (const Layout::Placement& link : layout.chain) ladders_.push_back(rule_ladder(link.width));
-    if (likelihood_->traits().parameters == ResponseTraits::Parameters::kNone) fixed_normaliser_ = sum_normalisers({});
+    if (likelihood_->traits().parameters == ResponseTraits::Parameters::kNone)
+      fixed_normaliser_ = sum_normalisers({});
   }
 
   Index rows() const override { return rows_; }
@@ -79,7 +81,8 @@ class MemoryRows final : public RowSource {
   Eliminated eliminate(const Theta& theta) const override {
     Eliminated total = sum([&](Index c) {
       Eliminated part{GlobalRows(layout_), 0};
-      const LocalFactor factor = kernels_.eliminate(chunks_[c].tree, chunks_[c].sums, layout_, theta, &part.rows);
+      const LocalFactor factor =
+          kernels_.eliminate(chunks_[c].tree, chunks_[c].sums, layout_, theta, &part.rows);
       part.log_normaliser = factor.square - factor.log_root_precision;
       return part;
     });
@@ -94,7 +97,8 @@ class MemoryRows final : public RowSource {
       const LocalFactor factor =
           coupling == Coupling::kFull
               ? kernels_.eliminate(chunk.tree, chunk.sums, layout_, theta, nullptr)
-              : kernels_.eliminate(chunk.tree, decoupled(chunk, theta, globals), layout_, no_prior(layout_), nullptr);
+              : kernels_.eliminate(chunk.tree, decoupled(chunk, theta, globals), layout_,
+                                   no_prior(layout_), nullptr);
       const EffectRows moments = kernels_.effect_moments(chunk.tree, factor, layout_, globals);
       if (to_rows) kernels_.row_moments(chunk, moments, layout_, globals);
       return LocalSummary{second_moments(chunk.tree, moments, layout_), factor.log_root_precision};
@@ -102,7 +106,8 @@ class MemoryRows final : public RowSource {
   }
 
   Score score(const SiteTarget& target, Divergence divergence) const override {
-    return sum([&](Index c) { return likelihood_->visit_sites(chunks_[c], target, divergence, nullptr); });
+    return sum(
+        [&](Index c) { return likelihood_->visit_sites(chunks_[c], target, divergence, nullptr); });
   }
 
   Score propose_sites(const SiteTarget& target, Divergence divergence) override {
@@ -128,17 +133,23 @@ class MemoryRows final : public RowSource {
 
   Batch integrate(const Theta& theta, const BatchMatrix& globals) const override {
     const GroupIntegral integral{theta, globals.data(), ladders_};
-    return sum([&](Index c) { return BatchSum{likelihood_->integrate(chunks_[c], layout_, integral)}; }).values;
+    return sum([&](Index c) {
+             return BatchSum{likelihood_->integrate(chunks_[c], layout_, integral)};
+           })
+        .values;
   }
 
   // An error of ε in each of J groups moves the scales by about ε √J of their sds.
   QuadratureEffort refine_rules(const Theta& theta, const BatchMatrix& globals) override {
     std::vector<double> tolerances;
     for (const Layout::Placement& link : layout_.chain) {
-      tolerances.push_back(0.02 / std::sqrt(static_cast<double>(layout_.sizes[link.factor].levels)));
+      tolerances.push_back(0.02 /
+                           std::sqrt(static_cast<double>(layout_.sizes[link.factor].levels)));
     }
     const GroupIntegral integral{theta, globals.data(), ladders_};
-    return sum([&](Index c) { return likelihood_->refine_rules(chunks_[c], layout_, integral, tolerances); });
+    return sum([&](Index c) {
+      return likelihood_->refine_rules(chunks_[c], layout_, integral, tolerances);
+    });
   }
 
   void fit_residuals(const std::vector<WeightedBatch>& batches) override {
@@ -147,10 +158,13 @@ class MemoryRows final : public RowSource {
       Chunk& chunk = chunks_[c];
       const Index effects = chunk.tree.size();
       const Index slices = std::min<Index>(count(batches), 4);
-      std::vector<std::vector<std::vector<double>>> masses(slices, std::vector<std::vector<double>>(effects));
+      std::vector<std::vector<std::vector<double>>> masses(
+          slices, std::vector<std::vector<double>>(effects));
       workers_.for_each(slices, [&](Index slice) {
         for (Index b = slice; b < count(batches); b += slices) {
-          likelihood_->add_node_masses(chunk, layout_, {batches[b].theta, batches[b].globals.data(), ladders_}, batches[b].weights, masses[slice]);
+          likelihood_->add_node_masses(chunk, layout_,
+                                       {batches[b].theta, batches[b].globals.data(), ladders_},
+                                       batches[b].weights, masses[slice]);
         }
       });
       const std::vector<double> vector(effects);
@@ -159,8 +173,10 @@ class MemoryRows final : public RowSource {
       for (Index depth = 0; depth < count(chunk.groups); ++depth) {
         for (const Chunk::Group& group : chunk.groups[depth]) {
           Vector total = as_vector(masses[0][group.effect]);
-          for (Index slice = 1; slice < slices; ++slice) total += as_vector(masses[slice][group.effect]);
-          fit_residual_shape(ladders_[depth][group.rule], total.data(), group.effect, layout_, chunk.residuals);
+          for (Index slice = 1; slice < slices; ++slice)
+            total += as_vector(masses[slice][group.effect]);
+          fit_residual_shape(ladders_[depth][group.rule], total.data(), group.effect, layout_,
+                             chunk.residuals);
         }
       }
     });
@@ -172,7 +188,8 @@ class MemoryRows final : public RowSource {
     const WidestRow widest = sum([&](Index c) {
       const Chunk& chunk = chunks_[c];
       std::vector<double> forms(chunk.rows);
-      kernels_.quadratic_forms(chunk.x.data(), chunk.rows, padded_covariance.data(), layout_, forms.data());
+      kernels_.quadratic_forms(chunk.x.data(), chunk.rows, padded_covariance.data(), layout_,
+                               forms.data());
       WidestRow best{0, chunk.x.data()};
       for (Index i = 0; i < chunk.rows; ++i) best += {forms[i], &chunk.x[i * layout_.tail]};
       return best;
@@ -192,7 +209,8 @@ class MemoryRows final : public RowSource {
     LocalEffects all;
     all.decoupled = true;
     for (const Chunk& chunk : chunks_) {
-      all.append(chunk.tree, decoupled(chunk, theta, globals), chunk.residuals, 0, chunk.tree.size(), layout_);
+      all.append(chunk.tree, decoupled(chunk, theta, globals), chunk.residuals, 0,
+                 chunk.tree.size(), layout_);
     }
     return all;
   }

@@ -8,7 +8,8 @@
 
 namespace elbo {
 
-// Copies the rows into chunks of about `chunk_rows`, or of a size of its own choice if that is zero.
+// Copies the rows into chunks of about `chunk_rows`, or of a size of its own choice if that is
+// zero.
 std::unique_ptr<RowSource> rows_in_memory(const Design& design, const Response& response,
                                           const Layout& layout, Index chunk_rows,
                                           const Kernels& kernels, Workers& workers);

@@ -1,5 +1,6 @@
-// The engine's only view of the data. A source owns its rows, their sites and the local effects, and
-// answers with sums whose size depends on the globals alone. Const members may run in many threads.
+// The engine's only view of the data. A source owns its rows, their sites and the local effects,
+// and answers with sums whose size depends on the globals alone. Const members may run in many
+// threads.
 #pragma once
 
 #include <vector>
