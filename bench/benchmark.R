@@ -1,8 +1,5 @@
 # Times the installed package beside its peers, and prints the tables of docs/performance.md.
-#
-#   bench/run [published] [nuts] [large] [methods] [tuning]
-#
-# With no argument it runs every part, which takes about 15 minutes on two cores.
+# Arguments name the `parts` below to run. All of them take about 15 minutes on two cores.
 library(elbo)
 for (file in c("published.R", "simulated.R", "peers.R")) {
   source(file.path("bench", file))

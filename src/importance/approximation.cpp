@@ -22,13 +22,16 @@ constexpr double kHopelessSpread = 1.6;
 // What a weighted sample should reach, and the work that it may spend on that.
 struct Goal {
   double draws;
-  double batches;  // for each outer variable, up to three
+  double batches;  // for one outer variable
   double work;
 };
 constexpr Goal kPrecise{6000, 600, 1e8};
 constexpr Goal kGood{3000, 250, 1e9};
 constexpr Goal kAdequate{800, 100, 3e10};
 constexpr Goal kLeast{400, 50, 0};
+
+// Among many outer variables the worst error is larger, and their correlations have skewed tails.
+constexpr Goal kAdequateForMany{800, 500, 3e10};
 
 bool meets(const Sample& sample, const Proposal& proposal, const Goal& goal) {
   const double outer = std::sqrt(static_cast<double>(std::min<Index>(proposal.outer, 9)));
@@ -123,7 +126,7 @@ class Approximator {
     }
     // Beyond this many batches, the draws would take too much memory.
     const Index most = std::min<Index>(16384, (Index{1} << 21) / (proposal().size() + 1));
-    for (const Goal& goal : {kPrecise, kGood, kAdequate}) {
+    for (const Goal& goal : {kPrecise, kGood, proposal().outer > 4 ? kAdequateForMany : kAdequate}) {
       while (!meets(sample(), proposal(), goal)) {
         batches = sample().batches();
         batches += batches < 256 ? batches : 128 * (batches / 256);
