@@ -20,6 +20,8 @@ check_argument <- function(ok, value, wanted, name) {
   value
 }
 
+big <- function(n) format(n, big.mark = ",", trim = TRUE, scientific = FALSE)
+
 is_number <- function(value) is.numeric(value) && length(value) == 1 && is.finite(value)
 
 check_count <- function(value, name = deparse(substitute(value))) {

@@ -16,10 +16,12 @@
 #' * `correction`: how the approximation was brought to the exact posterior. `"weights"` means
 #'   importance weights. `"moments"` means that it was so close that only its mean and covariance
 #'   were adjusted. `"centre"` means that there were too many crossed effects for weights, so only
-#'   its position was. `"none"` is for mean-field fits.
+#'   its position was. `"moves"` means Hamiltonian moves. `"none"` is for uncorrected fits.
 #' * `effective_draws` and `pareto_k`: the effective size and the Pareto tail shape of the importance
 #'   weights, where they were used. A fit is unreliable with under 400 effective draws, or if k is
 #'   above 0.7 and one draw has over 1% of the weight.
+#'   After Hamiltonian moves, `effective_draws` is the least over the parameters.
+#' * `modes`: how many modes hold over 0.1% of the posterior.
 #' * `simd`: the vector instructions used.
 #' @examples
 #' fit <- vi_glm(breaks ~ wool + tension, warpbreaks, negbinomial())
@@ -62,6 +64,7 @@ new_diagnostics <- function(report, log_constant, simd) {
     correction = report$correction,
     effective_draws = report$effective_draws,
     pareto_k = report$pareto_k,
+    modes = report$modes,
     simd = simd,
     elbo = report$elbo + log_constant,
     log_evidence = report$log_evidence + log_constant
@@ -77,19 +80,32 @@ doubts <- list(
     "The group effects could not be integrated out accurately, so their scales may be wrong.",
     "Let fewer columns vary by group, or use NUTS."
   ),
+  mixing = c(
+    "The approximation could not be brought to the posterior within its budget, so the answer may be wrong.",
+    "Look for parameters that the data and priors leave unidentified, and tighten or drop them."
+  ),
+  curvature = c(
+    "The posterior has a region too narrow or curved to reach, so the answer may be wrong.",
+    "Give the scales tighter priors, and declare each parameter's bounds."
+  ),
+  modes = c(
+    "The posterior has many modes, and some may have been missed.",
+    "If its components are exchangeable, identify them with `ordered = TRUE` or with their priors."
+  ),
   crossed = c(
     "Two crossed factors both have many levels with little data each, so their scales may be wrong.",
     "Pool or drop the rarest levels of one of them, or use NUTS."
   )
 )
 
-# Takes the evidence from `reference`, and doubts `fit` if a parameter's median or spread differs.
+# Takes the evidence from `reference`, and doubts `fit` if a parameter's centre or spread differs.
 judge_against <- function(fit, reference) {
-  own <- parameter_table(fit)
-  exact <- parameter_table(reference)
-  shift <- abs(own[, "median"] - exact[, "median"]) / exact[, "mad_sd"]
-  ratio <- own[, "mad_sd"] / exact[, "mad_sd"]
+  own <- centre_and_spread(fit)
+  exact <- centre_and_spread(reference)
+  shift <- abs(own[, 1] - exact[, 1]) / exact[, 2]
+  ratio <- own[, 2] / exact[, 2]
   error <- pmax(shift / 0.25, abs(ratio - 1) / 0.2)
+  error[!is.finite(error)] <- 0
   problem <- fit$diagnostics$problem %||% reference$diagnostics$problem
   if (is.null(problem) && any(error > 1)) {
     worst <- which.max(error)
@@ -109,6 +125,12 @@ judge_against <- function(fit, reference) {
     log_evidence(reference)
   )
   fit
+}
+
+# From the 5%, 50% and 95% quantiles, which exist whatever the tails and notice a second mode.
+centre_and_spread <- function(fit) {
+  table <- parameter_table(fit, 0.9)
+  cbind((table[, 1] + (table[, 3] + table[, 4]) / 2) / 2, (table[, 4] - table[, 3]) / (2 * qnorm(0.95)))
 }
 
 warn_if_doubtful <- function(fit) {

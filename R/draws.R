@@ -1,38 +1,27 @@
-# Every fit stores a weighted sample of its few global quantities in `posterior`, and has these three
-# methods. Draws, summaries and plots are written once on top of them.
+# Every fit stores a weighted sample in `posterior`, and has these methods. Draws, summaries and plots
+# are written once on top of them.
 
-# The named parameters for each draw of a sample, in rows.
+# Equally weighted draws from the stored sample, in a form that the next methods take.
+resample <- function(fit, ndraws) UseMethod("resample")
+
+# The named parameters for each draw of a sample, or of `posterior` itself, in rows.
 parameter_draws <- function(fit, sample) UseMethod("parameter_draws")
 
 # The names of the many local quantities, such as group effects, and draws of some of them.
 local_names <- function(fit) UseMethod("local_names")
 local_draws <- function(fit, sample, which) UseMethod("local_draws")
 
-# Equally weighted draws from the stored sample, and a seed for the local quantities.
-resample <- function(fit, ndraws) {
-  stored <- fit$posterior
-  edges <- cumsum(stored$weights)
-  picked <- findInterval((sample.int(ndraws) - runif(1)) / ndraws * edges[length(edges)], edges) + 1
-  list(
-    theta = smoothed(stored$theta, stored$weights, picked, 0.8 * stored$theta_points^(-1 / 3)),
-    globals = smoothed(stored$globals, stored$weights, picked, 0.03),
-    seed = sample.int(.Machine$integer.max, 1)
-  )
+# Which `table` of a summary and which `panel` of a plot each variable belongs in.
+parameter_groups <- function(fit, names) UseMethod("parameter_groups")
+
+# Picks at even steps through the weights, in random order.
+systematic_picks <- function(weights, ndraws) {
+  edges <- cumsum(weights)
+  findInterval((sample.int(ndraws) - runif(1)) / ndraws * edges[length(edges)], edges) + 1
 }
 
 # Until `frame` returns, draws are the same in every call, and the user's random stream is untouched.
 local_fixed_seed <- function(frame = parent.frame()) withr::local_seed(1, .local_envir = frame)
-
-# Makes repeated picks distinct, and keeps the mean and covariance (Liu and West, 2001). The noise is
-# another draw's deviation from the mean, which has the right covariance with no matrix to factor.
-smoothed <- function(values, weights, picked, bandwidth) {
-  mean <- drop(values %*% weights)
-  other <- sample.int(length(weights), length(picked), replace = TRUE, prob = weights)
-  size <- bandwidth * runif(length(picked), -sqrt(3), sqrt(3))
-  mean +
-    sqrt(1 - bandwidth^2) * (values[, picked, drop = FALSE] - mean) +
-    rep(size, each = nrow(values)) * (values[, other, drop = FALSE] - mean)
-}
 
 draws_matrix <- function(fit, ndraws, variable) {
   check_argument(

@@ -107,12 +107,14 @@ variable_name <- function(expr) {
 sum_of <- function(exprs) Reduce(function(a, b) call("+", a, b), exprs, 1)
 
 # A copy of `env` with only what `exprs` use, so that a saved fit does not carry its caller's frame.
-slim_environment <- function(exprs, env, data_names) {
+slim_environment <- function(wanted, env, functions_only = FALSE) {
   top <- topenv(env)
   slim <- new.env(parent = top)
-  wanted <- setdiff(unlist(lapply(exprs, all.names)), data_names)
   while (!identical(env, top) && !identical(env, emptyenv())) {
     found <- intersect(wanted, names(env))
+    if (functions_only) {
+      found <- Filter(function(name) is.function(tryCatch(env[[name]], error = identity)), found)
+    }
     list2env(mget(found, env), slim)
     wanted <- setdiff(wanted, found)
     env <- parent.env(env)

@@ -31,7 +31,10 @@ plot.elbo_fit <- function(
   check_probability(level)
   plot <- switch(
     check_choice(type, c("intervals", "densities", "groups", "trace")),
-    intervals = plot_intervals(plot_draws(x, variable), level),
+    intervals = {
+      draws <- plot_draws(x, variable)
+      plot_intervals(draws, parameter_groups(x, colnames(draws))$panel, level)
+    },
     densities = plot_densities(plot_draws(x, variable)),
     groups = plot_groups(x, variable, level),
     trace = plot_trace(x)
@@ -59,45 +62,42 @@ zero_line <- function(data = NULL) {
 
 plot_draws <- function(fit, variable) {
   local_fixed_seed()
-  if (is.null(variable)) {
-    parameter_draws(fit, resample(fit, 4000))
-  } else {
-    draws_matrix(fit, 4000, variable)
+  if (!is.null(variable)) {
+    return(draws_matrix(fit, 4000, variable))
   }
+  draws <- parameter_draws(fit, resample(fit, if (length(fit$posterior$weights) > 1024) 4000 else 1024))
+  draws[, is_shown(colnames(draws)), drop = FALSE]
 }
 
-plot_intervals <- function(draws, level) {
+plot_intervals <- function(draws, panels, level) {
   names <- colnames(draws)
   bounds <- interval_bounds(level)
   quantiles <- t(apply(draws, 2, quantile, c(bounds[1], 0.25, 0.5, 0.75, bounds[2]), names = FALSE))
   colnames(quantiles) <- c("lower", "low", "median", "high", "upper")
-  # An intercept is often far from the slopes, and would squeeze them together.
-  kinds <- parameter_kind(names)
-  kind <- ifelse(grepl("^b_Intercept($|\\[)", names), "Intercept", as.character(kinds))
-  table <- data.frame(
-    name = factor(names, rev(names)),
-    kind = factor(kind, c("Intercept", levels(kinds))),
-    quantiles
-  )
+  table <- data.frame(name = factor(names, rev(names)), panel = in_order(panels), quantiles)
+  signed <- table$panel %in% c("Coefficients", table$panel[table$lower < 0 & table$upper > 0])
   ggplot2::ggplot(table, ggplot2::aes(.data$median, .data$name)) +
-    zero_line(table[table$kind %in% c("Coefficients", "Group correlations", "Group effects"), ]) +
+    zero_line(table[signed, ]) +
     ggplot2::geom_linerange(ggplot2::aes(xmin = .data$lower, xmax = .data$upper), colour = ink) +
-    ggplot2::geom_linerange(
-      ggplot2::aes(xmin = .data$low, xmax = .data$high),
-      colour = ink,
-      linewidth = 1.6
-    ) +
+    ggplot2::geom_linerange(ggplot2::aes(xmin = .data$low, xmax = .data$high), colour = ink, linewidth = 1.6) +
     ggplot2::geom_point(shape = 21, size = 2.4, colour = ink, fill = "white") +
-    ggplot2::facet_wrap(
-      ggplot2::vars(.data$kind),
-      ncol = if (max(table(kind)) > 8) 2 else 1,
-      scales = "free"
-    ) +
-    ggplot2::labs(
-      x = sprintf("Posterior median, with 50%% and %g%% intervals", 100 * level),
-      y = NULL
-    ) +
-    plot_theme()
+    sized_panels(tabulate(table$panel)) +
+    ggplot2::labs(x = sprintf("Posterior median, with 50%% and %g%% intervals", 100 * level), y = NULL) +
+    plot_theme() +
+    if (all(startsWith(names, panels))) ggplot2::theme(strip.text = ggplot2::element_blank())
+}
+
+# Panels with their own x axes, and heights that follow their numbers of rows. ggplot2 offers either.
+sized_panels <- function(sizes) {
+  columns <- min(3, length(sizes), ceiling((sum(sizes) + 3 * length(sizes)) / 28))
+  heights <- tapply(sizes, (seq_along(sizes) - 1) %/% columns, max) + 0.5
+  facet <- ggplot2::facet_wrap(ggplot2::vars(.data$panel), ncol = columns, scales = "free")
+  ggplot2::ggproto(NULL, facet, draw_panels = function(self, ...) {
+    table <- ggplot2::ggproto_parent(facet, self)$draw_panels(...)
+    rows <- sort(unique(table$layout$t[startsWith(table$layout$name, "panel")]))
+    table$heights[rows] <- ggplot2::unit(c(heights), "null")
+    table
+  })
 }
 
 most_densities <- 36
@@ -129,7 +129,7 @@ plot_densities <- function(draws) {
 }
 
 plot_groups <- function(fit, variable, level) {
-  effects <- ranef(fit)
+  effects <- if (inherits(fit, "elbo_glm")) ranef(fit)
   if (!length(effects)) {
     refuse("The model has no group terms to plot.", "bad_argument")
   }

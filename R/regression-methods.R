@@ -224,19 +224,18 @@ model.frame.elbo_glm <- function(formula, ...) formula$frame
 
 #' @export
 describe.elbo_glm <- function(fit) {
-  count <- function(n) format(n, big.mark = ",", trim = TRUE)
   dropped <- length(fit$na.action)
   groups <- vapply(
     fit$groupings,
-    function(grouping) sprintf("%s (%s)", grouping$name, count(length(grouping$levels))),
+    function(grouping) sprintf("%s (%s)", grouping$name, big(length(grouping$levels))),
     ""
   )
   c(
     Formula = deparse1(fit$formula),
     Family = sprintf("%s (%s link)", fit$family$family, fit$family$link),
     Rows = paste0(
-      count(fit$nobs),
-      if (dropped) sprintf(" (%s more had missing values)", count(dropped))
+      big(fit$nobs),
+      if (dropped) sprintf(" (%s more had missing values)", big(dropped))
     ),
     Groups = if (length(groups)) toString(groups),
     Method = paste0(

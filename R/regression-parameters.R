@@ -1,5 +1,28 @@
 # From the core's sample of θ and the globals to the parameters that users know.
 
+# The seed is for the group effects.
+#' @export
+resample.elbo_glm <- function(fit, ndraws) {
+  stored <- fit$posterior
+  picked <- systematic_picks(stored$weights, ndraws)
+  list(
+    theta = smoothed(stored$theta, stored$weights, picked, 0.8 * stored$theta_points^(-1 / 3)),
+    globals = smoothed(stored$globals, stored$weights, picked, 0.03),
+    seed = sample.int(.Machine$integer.max, 1)
+  )
+}
+
+# Makes repeated picks distinct, and keeps the mean and covariance (Liu and West, 2001). The noise is
+# another draw's deviation from the mean, which has the right covariance with no matrix to factor.
+smoothed <- function(values, weights, picked, bandwidth) {
+  mean <- drop(values %*% weights)
+  other <- sample.int(length(weights), length(picked), replace = TRUE, prob = weights)
+  size <- bandwidth * runif(length(picked), -sqrt(3), sqrt(3))
+  mean +
+    sqrt(1 - bandwidth^2) * (values[, picked, drop = FALSE] - mean) +
+    rep(size, each = nrow(values)) * (values[, other, drop = FALSE] - mean)
+}
+
 # The original coefficients for each column of `globals`, in rows. An ordinal fit's first is the
 # common shift of its thresholds.
 coefficient_draws <- function(fit, globals) {
@@ -66,6 +89,15 @@ parameter_draws.elbo_glm <- function(fit, sample) {
   )
   colnames(draws) <- make.unique(colnames(draws))
   draws
+}
+
+#' @export
+parameter_groups.elbo_glm <- function(fit, names) {
+  tables <- c(b = "Coefficients", sd = "Group scales", cor = "Group correlations", r = "Group effects")
+  table <- unname(tables[sub("_.*", "", names)])
+  table[is.na(table)] <- "Family parameters"
+  # An intercept is often far from the slopes, and would squeeze them together.
+  list(table = table, panel = replace(table, grepl("^b_Intercept($|\\[)", names), "Intercept"))
 }
 
 # Ordered by grouping, then column, then level.

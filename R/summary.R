@@ -18,10 +18,12 @@
 #' @export
 summary.elbo_fit <- function(object, level = 0.95, ...) {
   check_no_dots(...)
+  parameters <- parameter_table(object, check_probability(level))
   structure(
     list(
       description = describe(object),
-      parameters = parameter_table(object, check_probability(level)),
+      parameters = parameters,
+      tables = parameter_groups(object, rownames(parameters))$table,
       diagnostics = object$diagnostics
     ),
     class = "summary.elbo_fit"
@@ -33,44 +35,29 @@ describe <- function(fit) UseMethod("describe")
 
 interval_bounds <- function(level) c(1 - level, 1 + level) / 2
 
-weighted_quantiles <- function(fit, draws, probabilities) {
-  core_quantiles(draws, fit$posterior$weights, probabilities, engine_settings(fit$control))
-}
-
 parameter_table <- function(fit, level = 0.95) {
   draws <- parameter_draws(fit, fit$posterior)
   bounds <- interval_bounds(level)
-  quantiles <- weighted_quantiles(fit, draws, c(bounds[1], 0.5, bounds[2]))
-  deviations <- abs(draws - rep(quantiles[, 2], each = nrow(draws)))
-  table <- cbind(
-    quantiles[, 2],
-    weighted_quantiles(fit, deviations, 0.5) / qnorm(0.75),
-    quantiles[, -2, drop = FALSE]
-  )
-  dimnames(table) <- list(
-    colnames(draws),
-    c("median", "mad_sd", paste0(signif(100 * bounds, 6), "%"))
-  )
+  table <- core_summaries(draws, fit$posterior$weights, bounds, engine_settings(fit$control))
+  dimnames(table) <- list(colnames(draws), c("median", "mad_sd", paste0(signif(100 * bounds, 6), "%")))
   table
 }
 
-# Which table of a summary, or panel of a plot, each parameter belongs in.
-parameter_kind <- function(names) {
-  kinds <- c(
-    "Coefficients",
-    "Group scales",
-    "Group correlations",
-    "Group effects",
-    "Family parameters"
-  )
-  factor(kinds[match(sub("_.*", "", names), c("b", "sd", "cor", "r"), 5)], kinds)
+in_order <- function(x) factor(x, unique(x))
+
+# Which variables to show by default: of an array with over 30 elements, only the first 10.
+is_shown <- function(names) {
+  array <- sub("\\[.*", "", names)
+  place <- seq_along(names) - match(array, array)
+  place < 10 | tabulate(match(array, array))[match(array, array)] <= 30
 }
 
 #' @rdname summary.elbo_fit
 #' @export
 print.summary.elbo_fit <- function(x, digits = 2, ...) {
   cat(sprintf("%s %s\n", format(paste0(names(x$description), ":")), x$description), sep = "")
-  rows <- split(seq_len(nrow(x$parameters)), parameter_kind(rownames(x$parameters)), drop = TRUE)
+  shown <- is_shown(rownames(x$parameters))
+  rows <- split(which(shown), in_order(x$tables[shown]))
   for (kind in names(rows)) {
     cat("\n", kind, ":\n", sep = "")
     print(
@@ -78,6 +65,9 @@ print.summary.elbo_fit <- function(x, digits = 2, ...) {
       quote = FALSE,
       right = TRUE
     )
+  }
+  if (!all(shown)) {
+    cat(sprintf("\n%s more elements are in summary(fit)$parameters.\n", big(sum(!shown))))
   }
   diagnostics <- x$diagnostics
   cat(sprintf("\nELBO %.2f, log evidence %.2f.\n", diagnostics$elbo, diagnostics$log_evidence))
@@ -99,7 +89,8 @@ print.elbo_fit <- function(x, digits = 2, ...) {
 
 # A table shares its decimals, unless its rows are on scales too far apart for that.
 format_estimates <- function(table, digits) {
-  decimals <- pmax(0, digits - 1 - floor(log10(pmax(table[, "mad_sd"], 1e-300))))
+  # A discrete or constant variable may have no spread.
+  decimals <- ifelse(table[, "mad_sd"] > 0, pmax(0, digits - 1 - floor(log10(table[, "mad_sd"]))), digits)
   if (diff(range(decimals)) <= 3) {
     decimals <- max(decimals)
   }

@@ -120,6 +120,7 @@ vi_glm <- function(
 }
 
 resolve_method <- function(approx, divergence, control) {
+  refuse_blackbox_settings(control, "vi_glm")
   approx <- check_choice(approx, c("auto", "structured", "meanfield"))
   if (is_number(divergence) && divergence == 1) {
     divergence <- "kl"
@@ -173,7 +174,8 @@ fit_posterior <- function(fit, built, method, engine) {
 
 # Gives every formula in the fit an environment that holds only what the formulas use.
 without_caller <- function(fit, data_names) {
-  env <- slim_environment(c(fit$formula, fit$extras), environment(fit$formula), data_names)
+  used <- unlist(lapply(c(fit$formula, fit$extras), all.names))
+  env <- slim_environment(setdiff(used, data_names), environment(fit$formula))
   move <- function(formula) `environment<-`(formula, env)
   if (inherits(fit$call$formula, "formula")) {
     fit$call$formula <- move(fit$call$formula)

@@ -8,6 +8,9 @@ vi_control(
   threads = NULL,
   max_iter = 1000,
   tolerance = 0.001,
+  estimator = c("auto", "reparam", "score"),
+  optimizer = c("auto", "lbfgs", "natural", "adam", "sgd"),
+  batch_size = NULL,
   correct = TRUE,
   progress = TRUE,
   simd = c("avx512", "avx2", "portable"),
@@ -22,6 +25,17 @@ vi_control(
 
 \item{tolerance}{A positive number: iteration stops when it has less than this to gain, in nats.}
 
+\item{estimator}{A string, for the black-box functions: how gradients are estimated. \code{"reparam"}, the
+usual choice, differentiates through the draws. \code{"score"} needs only the density's values, and is what
+discrete parameters always take.}
+
+\item{optimizer}{A string, for the black-box functions. \code{"lbfgs"} maximises the bound on fixed draws,
+and is the choice wherever gradients are exact. \code{"natural"}, \code{"adam"} and \code{"sgd"} take fresh draws at
+each step, and set their own step size. For those, an iteration is 25 steps.}
+
+\item{batch_size}{A whole number, for \code{\link[=vi_blackbox]{vi_blackbox()}}: about how many rows of each observed statement a
+step uses. The first search and the correction use all rows. The default, \code{NULL}, is all.}
+
 \item{correct}{\code{TRUE} or \code{FALSE}: whether to correct the variational optimum towards the exact
 posterior. \code{FALSE} gives the textbook optimum.}
 
@@ -34,7 +48,7 @@ posterior. \code{FALSE} gives the textbook optimum.}
 \code{NULL}, suits the processor's cache.}
 }
 \value{
-A list of class \code{elbo_control}, for the \code{control} argument of \code{\link[=vi_glm]{vi_glm()}}.
+A list of class \code{elbo_control}, for the \code{control} argument of the fitting functions.
 }
 \description{
 The defaults suit nearly every model. Neither \code{threads}, \code{simd} nor \code{chunk_rows} changes the

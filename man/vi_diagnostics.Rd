@@ -26,10 +26,12 @@ spread enters the bound to second order only, so its trace need not rise at ever
 \item \code{correction}: how the approximation was brought to the exact posterior. \code{"weights"} means
 importance weights. \code{"moments"} means that it was so close that only its mean and covariance
 were adjusted. \code{"centre"} means that there were too many crossed effects for weights, so only
-its position was. \code{"none"} is for mean-field fits.
+its position was. \code{"moves"} means Hamiltonian moves. \code{"none"} is for uncorrected fits.
 \item \code{effective_draws} and \code{pareto_k}: the effective size and the Pareto tail shape of the importance
 weights, where they were used. A fit is unreliable with under 400 effective draws, or if k is
 above 0.7 and one draw has over 1\% of the weight.
+After Hamiltonian moves, \code{effective_draws} is the least over the parameters.
+\item \code{modes}: how many modes hold over 0.1\% of the posterior.
 \item \code{simd}: the vector instructions used.
 }
 }

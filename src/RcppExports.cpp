@@ -11,6 +11,230 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// core_fit_model
+Rcpp::List core_fit_model(SEXP model, const Rcpp::List& method, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_fit_model(SEXP modelSEXP, SEXP methodSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type method(methodSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_fit_model(model, method, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_fit_foreign
+Rcpp::List core_fit_foreign(SEXP callee, bool differentiable, SEXP map, const std::vector<double>& guess, const Rcpp::List& method, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_fit_foreign(SEXP calleeSEXP, SEXP differentiableSEXP, SEXP mapSEXP, SEXP guessSEXP, SEXP methodSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type callee(calleeSEXP);
+    Rcpp::traits::input_parameter< bool >::type differentiable(differentiableSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type map(mapSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type guess(guessSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type method(methodSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_fit_foreign(callee, differentiable, map, guess, method, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_describe_pointer
+SEXP core_describe_pointer(SEXP pointer);
+RcppExport SEXP _elbo_core_describe_pointer(SEXP pointerSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_describe_pointer(pointer));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_log_joint
+Rcpp::NumericMatrix core_log_joint(SEXP model, const Rcpp::NumericMatrix& inputs, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_log_joint(SEXP modelSEXP, SEXP inputsSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type inputs(inputsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_log_joint(model, inputs, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_gradient_draws
+Rcpp::NumericMatrix core_gradient_draws(SEXP model, const std::vector<double>& means, const std::vector<double>& sds, const Rcpp::List& method, const std::vector<bool>& devices, int repeats, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_gradient_draws(SEXP modelSEXP, SEXP meansSEXP, SEXP sdsSEXP, SEXP methodSEXP, SEXP devicesSEXP, SEXP repeatsSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type means(meansSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type sds(sdsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type method(methodSEXP);
+    Rcpp::traits::input_parameter< const std::vector<bool>& >::type devices(devicesSEXP);
+    Rcpp::traits::input_parameter< int >::type repeats(repeatsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_gradient_draws(model, means, sds, method, devices, repeats, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_new_graph
+SEXP core_new_graph();
+RcppExport SEXP _elbo_core_new_graph() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(core_new_graph());
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_inputs
+SEXP core_inputs(SEXP model, int size, int categories);
+RcppExport SEXP _elbo_core_inputs(SEXP modelSEXP, SEXP sizeSEXP, SEXP categoriesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    Rcpp::traits::input_parameter< int >::type categories(categoriesSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_inputs(model, size, categories));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_effects
+Rcpp::List core_effects(SEXP model, SEXP location, SEXP scale, int size);
+RcppExport SEXP _elbo_core_effects(SEXP modelSEXP, SEXP locationSEXP, SEXP scaleSEXP, SEXP sizeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type location(locationSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type scale(scaleSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_effects(model, location, scale, size));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_add_term
+void core_add_term(SEXP model, SEXP values, bool observed);
+RcppExport SEXP _elbo_core_add_term(SEXP modelSEXP, SEXP valuesSEXP, SEXP observedSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< bool >::type observed(observedSEXP);
+    core_add_term(model, values, observed);
+    return R_NilValue;
+END_RCPP
+}
+// core_as_slots
+SEXP core_as_slots(SEXP model, SEXP x);
+RcppExport SEXP _elbo_core_as_slots(SEXP modelSEXP, SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_as_slots(model, x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_is_continuous
+bool core_is_continuous(SEXP x);
+RcppExport SEXP _elbo_core_is_continuous(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_is_continuous(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_apply
+SEXP core_apply(const std::string& name, const Rcpp::List& arguments);
+RcppExport SEXP _elbo_core_apply(SEXP nameSEXP, SEXP argumentsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type arguments(argumentsSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_apply(name, arguments));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_log_density
+SEXP core_log_density(const std::string& name, const Rcpp::List& arguments);
+RcppExport SEXP _elbo_core_log_density(SEXP nameSEXP, SEXP argumentsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type arguments(argumentsSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_log_density(name, arguments));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_log_probability
+SEXP core_log_probability(const std::string& name, const Rcpp::List& parameters, SEXP above, SEXP upper);
+RcppExport SEXP _elbo_core_log_probability(SEXP nameSEXP, SEXP parametersSEXP, SEXP aboveSEXP, SEXP upperSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parameters(parametersSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type above(aboveSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type upper(upperSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_log_probability(name, parameters, above, upper));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_reduce_rows
+SEXP core_reduce_rows(SEXP x, int rows, bool logs);
+RcppExport SEXP _elbo_core_reduce_rows(SEXP xSEXP, SEXP rowsSEXP, SEXP logsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< bool >::type logs(logsSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_reduce_rows(x, rows, logs));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_matrix_operation
+SEXP core_matrix_operation(const std::string& name, const Rcpp::List& arguments, const std::vector<int>& dimensions);
+RcppExport SEXP _elbo_core_matrix_operation(SEXP nameSEXP, SEXP argumentsSEXP, SEXP dimensionsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type arguments(argumentsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type dimensions(dimensionsSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_matrix_operation(name, arguments, dimensions));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_evaluate
+Rcpp::NumericMatrix core_evaluate(SEXP model, SEXP outputs, const Rcpp::NumericMatrix& inputs, std::vector<double> settings, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_evaluate(SEXP modelSEXP, SEXP outputsSEXP, SEXP inputsSEXP, SEXP settingsSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type outputs(outputsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type inputs(inputsSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_evaluate(model, outputs, inputs, settings, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_input_counts
+Rcpp::NumericVector core_input_counts(SEXP model);
+RcppExport SEXP _elbo_core_input_counts(SEXP modelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_input_counts(model));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_categories
+Rcpp::NumericVector core_categories(SEXP model);
+RcppExport SEXP _elbo_core_categories(SEXP modelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_categories(model));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_gauss_hermite
 Rcpp::List core_gauss_hermite(int nodes);
 RcppExport SEXP _elbo_core_gauss_hermite(SEXP nodesSEXP) {
@@ -51,6 +275,19 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const std::vector<double>& >::type probabilities(probabilitiesSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
     rcpp_result_gen = Rcpp::wrap(core_quantiles(draws, weights, probabilities, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_summaries
+Rcpp::NumericMatrix core_summaries(const Rcpp::NumericMatrix& draws, const std::vector<double>& weights, std::vector<double> probabilities, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_summaries(SEXP drawsSEXP, SEXP weightsSEXP, SEXP probabilitiesSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type draws(drawsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type probabilities(probabilitiesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_summaries(draws, weights, probabilities, engine));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -137,10 +374,30 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_elbo_core_fit_model", (DL_FUNC) &_elbo_core_fit_model, 3},
+    {"_elbo_core_fit_foreign", (DL_FUNC) &_elbo_core_fit_foreign, 6},
+    {"_elbo_core_describe_pointer", (DL_FUNC) &_elbo_core_describe_pointer, 1},
+    {"_elbo_core_log_joint", (DL_FUNC) &_elbo_core_log_joint, 3},
+    {"_elbo_core_gradient_draws", (DL_FUNC) &_elbo_core_gradient_draws, 7},
+    {"_elbo_core_new_graph", (DL_FUNC) &_elbo_core_new_graph, 0},
+    {"_elbo_core_inputs", (DL_FUNC) &_elbo_core_inputs, 3},
+    {"_elbo_core_effects", (DL_FUNC) &_elbo_core_effects, 4},
+    {"_elbo_core_add_term", (DL_FUNC) &_elbo_core_add_term, 3},
+    {"_elbo_core_as_slots", (DL_FUNC) &_elbo_core_as_slots, 2},
+    {"_elbo_core_is_continuous", (DL_FUNC) &_elbo_core_is_continuous, 1},
+    {"_elbo_core_apply", (DL_FUNC) &_elbo_core_apply, 2},
+    {"_elbo_core_log_density", (DL_FUNC) &_elbo_core_log_density, 2},
+    {"_elbo_core_log_probability", (DL_FUNC) &_elbo_core_log_probability, 4},
+    {"_elbo_core_reduce_rows", (DL_FUNC) &_elbo_core_reduce_rows, 3},
+    {"_elbo_core_matrix_operation", (DL_FUNC) &_elbo_core_matrix_operation, 3},
+    {"_elbo_core_evaluate", (DL_FUNC) &_elbo_core_evaluate, 5},
+    {"_elbo_core_input_counts", (DL_FUNC) &_elbo_core_input_counts, 1},
+    {"_elbo_core_categories", (DL_FUNC) &_elbo_core_categories, 1},
     {"_elbo_core_gauss_hermite", (DL_FUNC) &_elbo_core_gauss_hermite, 1},
     {"_elbo_core_pareto_shape", (DL_FUNC) &_elbo_core_pareto_shape, 1},
     {"_elbo_core_all_finite", (DL_FUNC) &_elbo_core_all_finite, 1},
     {"_elbo_core_quantiles", (DL_FUNC) &_elbo_core_quantiles, 4},
+    {"_elbo_core_summaries", (DL_FUNC) &_elbo_core_summaries, 4},
     {"_elbo_core_column_factor", (DL_FUNC) &_elbo_core_column_factor, 4},
     {"_elbo_core_choose_chain", (DL_FUNC) &_elbo_core_choose_chain, 2},
     {"_elbo_core_fit_regression", (DL_FUNC) &_elbo_core_fit_regression, 5},

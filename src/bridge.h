@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "importance/report.h"
 #include "numeric/eigen.h"
 #include "numeric/instruction_set.h"
 #include "numeric/workers.h"
@@ -43,6 +44,16 @@ inline Rcpp::NumericMatrix r_matrix(const Matrix& matrix) {
 
 inline Rcpp::NumericVector r_vector(const Vector& vector) {
   return {vector.data(), vector.data() + vector.size()};
+}
+
+inline Rcpp::List r_report(const Report& report) {
+  using Rcpp::Named;
+  return Rcpp::List::create(
+      Named("elbo") = report.elbo, Named("log_evidence") = report.log_evidence,
+      Named("trace") = report.trace, Named("converged") = report.converged,
+      Named("correction") = report.correction, Named("doubt") = report.doubt,
+      Named("effective_draws") = report.effective_draws, Named("pareto_k") = report.pareto_shape,
+      Named("theta_points") = report.theta_points, Named("modes") = static_cast<int>(report.modes));
 }
 
 // `engine` is made by `engine_settings()` in R.

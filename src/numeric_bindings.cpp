@@ -37,3 +37,18 @@ Rcpp::NumericMatrix core_quantiles(const Rcpp::NumericMatrix& draws,
   });
   return r_matrix(result);
 }
+
+// For each column of `draws`: its median, its median absolute deviation as a normal sd, and quantiles.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix core_summaries(const Rcpp::NumericMatrix& draws, const std::vector<double>& weights,
+                                   std::vector<double> probabilities, const Rcpp::List& engine) {
+  const Eigen::Map<const Matrix> values = matrix_view(draws);
+  Matrix result(values.cols(), 2 + count(probabilities));
+  probabilities.insert(probabilities.begin(), {0.5, 0.5});
+  make_workers(engine).for_each(values.cols(), [&](Index j) {
+    result.row(j) = weighted_quantiles(values.col(j), weights, probabilities);
+    const Vector deviations = (values.col(j).array() - result(j, 0)).abs();
+    result(j, 1) = weighted_quantiles(deviations, weights, {0.5})[0] / kUpperQuartile;
+  });
+  return r_matrix(result);
+}

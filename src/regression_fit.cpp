@@ -34,15 +34,6 @@ Rcpp::List r_moments(const std::vector<FactorMoments>& moments) {
   return result;
 }
 
-Rcpp::List r_report(const Report& report) {
-  return Rcpp::List::create(
-      Named("elbo") = report.elbo, Named("log_evidence") = report.log_evidence,
-      Named("trace") = report.trace, Named("converged") = report.converged,
-      Named("correction") = report.correction, Named("doubt") = report.doubt,
-      Named("effective_draws") = report.effective_draws, Named("pareto_k") = report.pareto_shape,
-      Named("theta_points") = report.theta_points);
-}
-
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]

@@ -9,6 +9,11 @@
 
 namespace elbo::ELBO_TARGET {
 
+template <class T>
+ELBO_INLINE T binomial_log_kernel(const T& successes, const T& failures, const Tails<T>& tails) {
+  return successes * tails.lower + failures * tails.upper;
+}
+
 template <class Link>
 class Binomial {
  public:
@@ -26,8 +31,7 @@ class Binomial {
   }
 
   ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {
-    const LogTails tails = Link::log_tails(eta);
-    return row.successes * tails.lower + row.failures * tails.upper;
+    return binomial_log_kernel(row.successes, row.failures, Link::log_tails(eta));
   }
 
   ELBO_INLINE Lanes log_normaliser(const Row& /*row*/) const { return 0.0; }

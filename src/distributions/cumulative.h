@@ -37,15 +37,11 @@ class Cumulative {
     return {Lanes::load(floor.data()), Lanes::load(ceiling.data()), weight};
   }
 
-  // log(F(b) - F(a)), taken from the upper tails where both are near one.
   ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {
     const LogTails a = Link::log_tails(row.floor - eta);
     const LogTails b = Link::log_tails(row.ceiling - eta);
     if constexpr (kFactorises) return row.weight * (b.lower + a.upper);
-    const Mask high = eta < row.floor;
-    const Lanes larger = select(high, a.upper, b.lower);
-    const Lanes smaller = select(high, b.upper, a.lower);
-    return row.weight * (larger + log1m_exp(smaller - larger));
+    return row.weight * log_between(a, b, eta < row.floor);
   }
 
   ELBO_INLINE Lanes log_normaliser(const Row& row) const {

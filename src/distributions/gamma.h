@@ -8,6 +8,17 @@
 
 namespace elbo::ELBO_TARGET {
 
+// `residual` is log(y / mean).
+template <class T>
+ELBO_INLINE T gamma_log_kernel(const T& residual, const T& shape) {
+  return shape * (residual - exp(residual));
+}
+
+template <class T>
+ELBO_INLINE T gamma_log_normaliser(const T& log_y, const T& shape) {
+  return shape * log(shape) - lgamma(shape) - log_y;
+}
+
 class Gamma {
  public:
   static constexpr ResponseTraits kTraits{ResponseTraits::Parameters::kDispersion, true};
@@ -25,12 +36,11 @@ class Gamma {
   }
 
   ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {
-    const Lanes residual = row.log_y - eta;
-    return row.shape * (residual - exp(residual));
+    return gamma_log_kernel(row.log_y - eta, row.shape);
   }
 
   ELBO_INLINE Lanes log_normaliser(const Row& row) const {
-    return row.shape * log(row.shape) - lgamma(row.shape) - row.log_y;
+    return gamma_log_normaliser(row.log_y, row.shape);
   }
 
  private:

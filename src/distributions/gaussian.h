@@ -8,6 +8,16 @@
 
 namespace elbo::ELBO_TARGET {
 
+template <class T>
+ELBO_INLINE T normal_log_kernel(const T& residual, const T& precision) {
+  return -0.5 * precision * residual * residual;
+}
+
+template <class T>
+ELBO_INLINE T normal_log_normaliser(const T& log_precision) {
+  return 0.5 * log_precision - kLogRootTwoPi;
+}
+
 class Gaussian {
  public:
   static constexpr ResponseTraits kTraits{ResponseTraits::Parameters::kDispersion, true, true};
@@ -24,11 +34,11 @@ class Gaussian {
   }
 
   ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {
-    return -0.5 * row.precision * (row.y - eta) * (row.y - eta);
+    return normal_log_kernel(row.y - eta, row.precision);
   }
 
   ELBO_INLINE Lanes log_normaliser(const Row& row) const {
-    return 0.5 * log(row.precision) - kLogRootTwoPi;
+    return normal_log_normaliser(log(row.precision));
   }
 
  private:

@@ -6,10 +6,20 @@
 namespace elbo::ELBO_TARGET {
 
 // log F(x) and log(1 - F(x)), each accurate far into both tails.
-struct LogTails {
-  Lanes lower;
-  Lanes upper;
+template <class T>
+struct Tails {
+  T lower;
+  T upper;
 };
+using LogTails = Tails<Lanes>;
+
+// log(F(b) - F(a)), taken from the upper tails if `high`, which is where both are near one.
+template <class T, class Test>
+ELBO_INLINE T log_between(const Tails<T>& a, const Tails<T>& b, const Test& high) {
+  const T larger = select(high, a.upper, b.lower);
+  const T smaller = select(high, b.upper, a.lower);
+  return larger + log1m_exp(smaller - larger);
+}
 
 struct Logit {
   ELBO_INLINE static LogTails log_tails(const Lanes& x) {

@@ -9,6 +9,23 @@
 
 namespace elbo::ELBO_TARGET {
 
+template <class T>
+ELBO_INLINE T negative_binomial_log_kernel(const T& y, const T& log_mean, const T& shape,
+                                           const T& log_shape) {
+  return y * log_mean - (y + shape) * softplus(log_mean - log_shape);
+}
+
+// log(Γ(y + shape) / (Γ(shape) shapeʸ y!)). For a large shape the first two log gammas would cancel,
+// so their Stirling series are subtracted term by term.
+template <class T>
+ELBO_INLINE T negative_binomial_log_normaliser(const T& y, const T& shape, const T& log_shape) {
+  const T total = y + shape;
+  const T ratio = y / shape;
+  return select(shape < 1e4, lgamma(total) - lgamma(shape) - y * log_shape,
+                (total - 0.5) * log1p(ratio) - y - ratio / (12.0 * total)) -
+         lgamma(y + 1.0);
+}
+
 class NegativeBinomial {
  public:
   static constexpr ResponseTraits kTraits{ResponseTraits::Parameters::kDispersion};
@@ -24,24 +41,14 @@ class NegativeBinomial {
   ELBO_INLINE Row row(const Lanes& y, const Lanes& weight) const { return {y, weight}; }
 
   ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {
-    return row.weight * (row.y * eta - (row.y + shape_) * softplus(eta - log_shape_));
+    return row.weight * negative_binomial_log_kernel<Lanes>(row.y, eta, shape_, log_shape_);
   }
 
   ELBO_INLINE Lanes log_normaliser(const Row& row) const {
-    return row.weight * (log_rising_ratio(row.y) - lgamma(row.y + 1.0));
+    return row.weight * negative_binomial_log_normaliser<Lanes>(row.y, shape_, log_shape_);
   }
 
  private:
-  // log(Γ(y + shape) / (Γ(shape) shapeʸ)). For a large shape the two log gammas would cancel, so
-  // their Stirling series are subtracted term by term.
-  ELBO_INLINE Lanes log_rising_ratio(const Lanes& y) const {
-    const Lanes total = y + shape_;
-    if (shape_ < 1e4) return lgamma(total) - lgamma(shape_) - y * log_shape_;
-    const Lanes ratio = y / shape_;
-    const Lanes growth = select(ratio < 1.0, log1p_unit(min(ratio, 1.0)), log(1.0 + ratio));
-    return (total - 0.5) * growth - y - ratio / (12.0 * total);
-  }
-
   double shape_;
   double log_shape_;
 };

@@ -4,6 +4,9 @@
 //
 // `row()` does the work that does not depend on η. A distribution is built from its own parameters,
 // and `kTraits` says which those are.
+//
+// The formula itself is a template beside the class, which the model language shares: there, `T` is
+// an expression of the graph in place of lanes.
 #pragma once
 
 #include "numeric/batch.h"

@@ -41,7 +41,7 @@ bool meets(const Sample& sample, const Proposal& proposal, const Goal& goal) {
 
 class Approximator {
  public:
-  Approximator(Proposal proposal, Sample first_look, const Target& target, double batch_cost,
+  Approximator(Proposal proposal, Sample first_look, const Target& target, Effort effort,
                Workers& workers)
       : result_{Kind::kWeighted,
                 std::move(proposal),
@@ -52,7 +52,8 @@ class Approximator {
                 NAN,
                 true},
         target_(target),
-        batch_cost_(batch_cost),
+        batch_cost_(effort.batch_cost),
+ most_batches_(effort.most_batches),
         workers_(workers) {}
 
   Approximation run() {
@@ -125,7 +126,7 @@ class Approximator {
       }
     }
     // Beyond this many batches, the draws would take too much memory.
-    const Index most = std::min<Index>(16384, (Index{1} << 21) / (proposal().size() + 1));
+    const Index most = std::min<Index>(most_batches_, (Index{1} << 21) / (proposal().size() + 1));
     for (const Goal& goal : {kPrecise, kGood, proposal().outer > 4 ? kAdequateForMany : kAdequate}) {
       while (!meets(sample(), proposal(), goal)) {
         batches = sample().batches();
@@ -164,6 +165,7 @@ class Approximator {
   Approximation result_;
   const Target& target_;
   double batch_cost_;
+  Index most_batches_;
   Workers& workers_;
 };
 
@@ -222,8 +224,8 @@ Sample pilot(const Proposal& proposal, const Target& target, Workers& workers) {
 bool is_close(const Sample& sample) { return sample.weight_spread() < kCloseSpread; }
 
 Approximation approximate(Proposal proposal, Sample first_look, const Target& target,
-                          double batch_cost, Workers& workers) {
-  return Approximator(std::move(proposal), std::move(first_look), target, batch_cost, workers)
+                          Effort effort, Workers& workers) {
+  return Approximator(std::move(proposal), std::move(first_look), target, effort, workers)
       .run();
 }
 

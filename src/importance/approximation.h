@@ -42,9 +42,15 @@ Sample pilot(const Proposal& proposal, const Target& target, Workers& workers);
 // Whether a sample's weights are so even that its proposal can stand for the target.
 bool is_close(const Sample& sample);
 
-// `first_look` is a pilot of this proposal, or empty. `batch_cost` is a count of work, in units of
-// about a nanosecond, and sets how many draws are affordable. No clock is read, so results repeat.
-Approximation approximate(Proposal proposal, Sample first_look, const Target& target,
-                          double batch_cost, Workers& workers);
+struct Effort {
+  // A count of work, in units of about a nanosecond, which sets how many draws are affordable. No
+  // clock is read, so results repeat.
+  double batch_cost;
+  Index most_batches = 16384;
+};
+
+// `first_look` is a pilot of this proposal, or empty.
+Approximation approximate(Proposal proposal, Sample first_look, const Target& target, Effort effort,
+                          Workers& workers);
 
 }  // namespace elbo

@@ -11,7 +11,6 @@ namespace elbo {
 namespace {
 
 constexpr double kDefendedShare = 0.25;
-constexpr double kUpperQuartile = 0.6744897501960817;  // of the standard normal
 
 // A stretch that costs about the same share of draws in any dimension.
 double defensive_spread(const Proposal& proposal) {

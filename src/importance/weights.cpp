@@ -20,6 +20,10 @@ double log_mean_exp(const Eigen::Ref<const Vector>& values) {
   return std::isfinite(top) ? top + std::log(relative_weights(values).mean()) : top;
 }
 
+double log_sum_exp(const Eigen::Ref<const Vector>& values) {
+  return log_mean_exp(values) + std::log(static_cast<double>(values.size()));
+}
+
 Vector normalised_weights(const Vector& log_weights) {
   const Vector weights = relative_weights(log_weights);
   return weights / weights.sum();
@@ -49,6 +53,19 @@ double pareto_shape(const Vector& log_weights) {
     log_likelihood[j] = n * (std::log(-grid[j] / k) - k - 1);
   }
   return (n * shape(grid.dot(normalised_weights(log_likelihood))) + 5) / (n + 10);
+}
+
+// At the answer, a logistic regression that tells the samples apart errs as often in each direction.
+double bridged_log_evidence(const Vector& at_target, const Vector& at_proposal) {
+  double low = at_target.minCoeff() - 1e4;
+  double high = at_target.maxCoeff() + 1;
+  for (int halving = 0; halving < 30; ++halving) {
+    const double middle = (low + high) / 2;
+    const double for_target = (1 + (middle - at_proposal.array()).min(700).exp()).inverse().mean();
+    const double for_proposal = (1 + (at_target.array() - middle).min(700).exp()).inverse().mean();
+    (for_target > for_proposal ? low : high) = middle;
+  }
+  return low;
 }
 
 Eigen::VectorXi systematic_counts(const Vector& weights, Index size) {

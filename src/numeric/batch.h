@@ -23,6 +23,7 @@ constexpr Index count(const Container& container) {
 
 inline constexpr double kLogRootTwoPi = 0.91893853320467274178;
 inline constexpr double kLogTwo = 0.69314718055994530942;
+inline constexpr double kUpperQuartile = 0.6744897501960817;  // of the standard normal
 inline constexpr double kPi = 3.14159265358979323846;
 
 }  // namespace elbo

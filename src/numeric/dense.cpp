@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
+#include <Eigen/LU>
 #include <Eigen/QR>
 #include <cmath>
 
@@ -21,6 +22,19 @@ Matrix solve_lower(const Matrix& lower, Matrix b) {
 Matrix solve_lower_transposed(const Matrix& lower, Matrix b) {
   if (b.size() > 0) lower.transpose().triangularView<Eigen::Upper>().solveInPlace(b);
   return b;
+}
+
+void solve_each_lane(const double* a, bool transposed, const double* b, double* y, Index rows,
+                     Index columns) {
+  using Stride = Eigen::Stride<Eigen::Dynamic, kLanes>;
+  const Stride stride(rows * kLanes, kLanes);
+  for (Index lane = 0; lane < kLanes; ++lane) {
+    Matrix left = Eigen::Map<const Matrix, 0, Stride>(a + lane, rows, rows, stride);
+    if (transposed) left.transposeInPlace();
+    const Matrix right = Eigen::Map<const Matrix, 0, Stride>(b + lane, rows, columns, stride);
+    Eigen::Map<Matrix, 0, Stride>(y + lane, rows, columns, stride) =
+        Matrix(left.partialPivLu().solve(right));
+  }
 }
 
 Matrix inverse_from_cholesky(const Matrix& lower) {
@@ -46,12 +60,20 @@ Matrix pivoted_root(Matrix covariance) {
   return root;
 }
 
-Matrix clamp_eigenvalues(const Matrix& symmetric, double lowest, double highest) {
-  if (symmetric.size() == 0) return symmetric;
+Matrix Spectrum::with_values(const Vector& others) const {
+  const Matrix scaled = vectors * others.asDiagonal();
+  return scaled * vectors.transpose();
+}
+
+Spectrum spectrum(const Matrix& symmetric) {
+  if (symmetric.size() == 0) return {};
   const Eigen::SelfAdjointEigenSolver<Matrix> solver(symmetric);
-  const Matrix scaled =
-      solver.eigenvectors() * solver.eigenvalues().cwiseMax(lowest).cwiseMin(highest).asDiagonal();
-  return scaled * solver.eigenvectors().transpose();
+  return {solver.eigenvalues(), solver.eigenvectors()};
+}
+
+Matrix clamp_eigenvalues(const Matrix& symmetric, double lowest, double highest) {
+  const Spectrum parts = spectrum(symmetric);
+  return parts.with_values(parts.values.cwiseMax(lowest).cwiseMin(highest));
 }
 
 Matrix complete_basis(const Matrix& directions) {

@@ -13,6 +13,10 @@ Matrix cholesky(const Matrix& symmetric);
 Matrix solve_lower(const Matrix& lower, Matrix b);
 Matrix solve_lower_transposed(const Matrix& lower, Matrix b);
 
+// y = a⁻¹ b, or a'⁻¹ b, for matrices whose entries are batches. Each lane has its own pivots.
+void solve_each_lane(const double* a, bool transposed, const double* b, double* y, Index rows,
+                     Index columns);
+
 // (L L')⁻¹
 Matrix inverse_from_cholesky(const Matrix& lower);
 
@@ -22,6 +26,16 @@ Matrix weighted_covariance(const Matrix& draws, const Vector& weights);
 // A matrix A with A A' = `covariance` that is triangular once the variables are put in order of
 // their remaining variance. So the least certain variable has an axis of its own.
 Matrix pivoted_root(Matrix covariance);
+
+struct Spectrum {
+  Vector values;  // rising
+  Matrix vectors;
+
+  // The matrix with these eigenvectors and other eigenvalues.
+  Matrix with_values(const Vector& others) const;
+};
+
+Spectrum spectrum(const Matrix& symmetric);
 
 // `symmetric` with its eigenvalues brought into [lowest, highest].
 Matrix clamp_eigenvalues(const Matrix& symmetric, double lowest, double highest);

@@ -69,6 +69,17 @@ ELBO_INLINE Lanes log1p_unit(const Lanes& x) {
   return log_ratio(s) + select(small, 0.0, kLogTwo);
 }
 
+// For x > -1.
+ELBO_INLINE Lanes log1p(const Lanes& x) {
+  return select(abs(x) < 0.29, log_ratio(x / (x + 2.0)), log(x + 1.0));
+}
+
+// For positive x. One of Newton's steps restores the digits that the logarithm loses.
+ELBO_INLINE Lanes sqrt(const Lanes& x) {
+  const Lanes rough = exp(0.5 * log(x));
+  return 0.5 * (rough + x / rough);
+}
+
 // log(1 + eˣ)
 ELBO_INLINE Lanes softplus(const Lanes& x) { return max(x, 0.0) + log1p_unit(exp(-abs(x))); }
 
@@ -87,6 +98,24 @@ ELBO_INLINE Lanes lgamma(const Lanes& x) {
   const Lanes inverse = 1.0 / y;
   return (y - 0.5) * log(y) - y + kLogRootTwoPi + inverse * polynomial(inverse * inverse, kTerms) -
          select(small, log(product), 0.0);
+}
+
+// The derivative of lgamma, by the same series and recurrence.
+ELBO_INLINE Lanes digamma(const Lanes& x) {
+  constexpr double kTerms[] = {1.0 / 12,   -1.0 / 120, 1.0 / 252,
+                               -1.0 / 240, 1.0 / 132,  -691.0 / 32760};
+  const Lanes low = min(x, 10.0);
+  Lanes product = low;
+  Lanes product_slope = 1.0;
+  ELBO_UNROLL for (int i = 1; i < 10; ++i) {
+    product_slope = product_slope * (low + i) + product;
+    product = product * (low + i);
+  }
+  const Lanes y = select(x < 10.0, x + 10.0, x);
+  const Lanes inverse = 1.0 / y;
+  const Lanes square = inverse * inverse;
+  return log(y) - 0.5 * inverse - square * polynomial(square, kTerms) -
+         select(x < 10.0, product_slope / product, 0.0);
 }
 
 // exp(x² / 2) P(Z > x) for x >= 0 and standard normal Z. Times (x + 5), it is nearly a polynomial

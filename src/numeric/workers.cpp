@@ -1,6 +1,7 @@
 #include "numeric/workers.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 namespace elbo {
@@ -22,7 +23,7 @@ void Workers::for_each(Index tasks, const std::function<void(Index)>& task) {
   if (task_ != nullptr || tasks < 2 || threads_ < 2) {
     for (Index i = 0; i < tasks; ++i) {
       task(i);
-      beat();
+      check_in();
     }
     return;
   }
@@ -39,6 +40,7 @@ void Workers::for_each(Index tasks, const std::function<void(Index)>& task) {
   lock.lock();
   changed_.wait(lock, [this] { return busy_ == 0; });
   task_ = nullptr;
+  failed_ = false;
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
@@ -60,16 +62,19 @@ void Workers::take_tasks() {
   try {
     for (Index i = next_++; i < tasks_; i = next_++) {
       (*task_)(i);
-      beat();
+      check_in();
     }
   } catch (...) {
     const std::lock_guard lock(mutex_);
     if (!failure_) failure_ = std::current_exception();
+    failed_ = true;
     next_ = tasks_;
   }
 }
 
-void Workers::beat() {
+void Workers::check_in() {
+  // The first failure is the one that the caller hears of. This only ends the other tasks early.
+  if (failed_) throw std::runtime_error("another task failed");
   if (std::this_thread::get_id() != owner_) return;
   const auto now = std::chrono::steady_clock::now();
   if (now - last_beat_ < std::chrono::milliseconds(100)) return;

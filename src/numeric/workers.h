@@ -29,13 +29,15 @@ class Workers {
   // A loop inside a shared loop runs on the thread that meets it.
   void for_each(Index tasks, const std::function<void(Index)>& task);
 
+  // Gives the heartbeat its turn, if it is due. A long task calls this now and then.
+  void check_in();
+
   // Names the stage that later heartbeats report. Not for use inside a task.
   void announce(std::string stage) { stage_ = std::move(stage); }
 
  private:
   void serve();
   void take_tasks();
-  void beat();
 
   int threads_;
   std::function<void(const std::string&)> heartbeat_;
@@ -52,6 +54,7 @@ class Workers {
   int busy_ = 0;
   bool closing_ = false;
   std::exception_ptr failure_;
+  std::atomic<bool> failed_{false};
 };
 
 }  // namespace elbo

@@ -13,6 +13,9 @@
 #include <type_traits>
 #include <vector>
 
+#include "distributions/incomplete.h"
+#include "graph/program.h"
+#include "numeric/dense.h"
 #include "regression/kernels/kernels.h"
 
 #define ELBO_PRAGMA(text) _Pragma(#text)
@@ -30,12 +33,15 @@ namespace elbo {
 
 namespace portable {
 extern const Kernels kKernels;
+extern const GraphKernels kGraphKernels;
 }
 namespace avx2 {
 extern const Kernels kKernels;
+extern const GraphKernels kGraphKernels;
 }
 namespace avx512 {
 extern const Kernels kKernels;
+extern const GraphKernels kGraphKernels;
 }
 
 }  // namespace elbo

@@ -4,12 +4,19 @@
 
 namespace elbo {
 
-const Kernels& kernels_for([[maybe_unused]] InstructionSet set) {
 #ifdef ELBO_WIDE_TARGETS
-  if (set == InstructionSet::kAvx512) return avx512::kKernels;
-  if (set == InstructionSet::kAvx2) return avx2::kKernels;
+#define ELBO_CHOOSE(table)                           \
+  (set == InstructionSet::kAvx512 ? avx512::table    \
+   : set == InstructionSet::kAvx2 ? avx2::table      \
+                                  : portable::table)
+#else
+#define ELBO_CHOOSE(table) portable::table
 #endif
-  return portable::kKernels;
+
+const Kernels& kernels_for([[maybe_unused]] InstructionSet set) { return ELBO_CHOOSE(kKernels); }
+
+const GraphKernels& graph_kernels_for([[maybe_unused]] InstructionSet set) {
+  return ELBO_CHOOSE(kGraphKernels);
 }
 
 }  // namespace elbo

@@ -1,4 +1,5 @@
-// One target's table of kernels.
+// One target's tables of kernels.
+#include "graph/kernels/interpreter.h"
 #include "regression/kernels/elimination.h"
 #include "regression/kernels/likelihoods.h"
 #include "regression/kernels/row_algebra.h"
@@ -7,5 +8,7 @@ namespace elbo::ELBO_TARGET {
 
 const Kernels kKernels{absorb_rows,    whiten,      assemble,        eliminate,
                        effect_moments, row_moments, quadratic_forms, likelihood};
+
+const GraphKernels kGraphKernels{run_forward, sum_terms, run_backward, fold, add_batch_product};
 
 }  // namespace elbo::ELBO_TARGET

@@ -112,7 +112,7 @@ class StructuredFit {
     const double sweeps = sites_.exact() ? 0 : 100 * static_cast<double>(problem_.source.rows());
     const double cost = size_ == 0 ? INFINITY : 3 * condition_cost(problem_) + sweeps;
     const Approximation fitted =
-        approximate(proposal, Sample(false), target, cost, problem_.workers);
+        approximate(proposal, Sample(false), target, {cost}, problem_.workers);
 
     const bool linear = is_linear(fitted);
     const Draws draws = fitted.draws(problem_.layout.globals(), linear ? 0 : groups());
@@ -157,7 +157,7 @@ class StructuredFit {
     profile(proposal, wide, target, workers);
     if (!wide.empty()) first_look = Sample(false);
     const double cost = collapsed.batch_cost(effort);
-    const Approximation fitted = approximate(proposal, first_look, target, cost, workers);
+    const Approximation fitted = approximate(proposal, first_look, target, {cost}, workers);
 
     const bool linear = is_linear(fitted);
     const Draws draws = fitted.draws(0, linear ? 0 : groups());

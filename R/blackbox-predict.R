@@ -1,0 +1,114 @@
+# The observed statements of a model, given its posterior draws and perhaps new data.
+
+# Summaries of the fitted data keep their values on new data, as they do in predict.lm().
+frozen <- function(expr, values, unknowns) {
+  if (!is.call(expr) || call_name(expr) == "function") {
+    return(expr)
+  }
+  name <- call_name(expr)
+  summaries <- c("mean", "median", "sd", "var", "mad", "min", "max", "colMeans")
+  fixed <- all(variables_read(expr) %in% setdiff(names(values), unknowns))
+  if (fixed && name %in% c(summaries, "scale", "poly", "ns", "bs")) {
+    value <- eval(expr, values)
+    return(if (name %in% summaries) value else makepredictcall(value, expr))
+  }
+  if (fixed && name %in% c("factor", "as.factor") && length(expr) == 2) {
+    return(as.call(list(with_levels, expr[[2]], levels(eval(expr, values)), deparse1(expr[[2]]))))
+  }
+  if (name == "for") {
+    unknowns <- c(unknowns, as.character(expr[[2]]), defined_names(list(expr)))
+  }
+  for (k in which(vapply(expr, is.call, NA))) {
+    expr[[k]] <- frozen(expr[[k]], values, unknowns)
+  }
+  expr
+}
+
+with_levels <- function(x, levels, name) {
+  unseen <- setdiff(as.character(x), c(levels, NA))
+  if (length(unseen)) {
+    refuse("{.var {name}} has the level {.val {unseen[1]}}, which the fit has not seen.", c("new_levels", "mistake"))
+  }
+  factor(x, levels)
+}
+
+# Variables that `newdata` leaves out keep their values, unless they belong to rows that it replaces.
+merged_data <- function(fit, newdata) {
+  new <- model_data(newdata, fit$model, "newdata")
+  old <- fit$data
+  for (name in intersect(names(new), names(Filter(is.factor, old)))) {
+    new[[name]] <- with_levels(new[[name]], levels(old[[name]]), name)
+  }
+  both <- intersect(names(new), names(old))
+  rows <- vapply(old, NROW, 0)
+  resized <- rows[both][rows[both] > 1 & rows[both] != vapply(new[both], NROW, 0)]
+  stale <- setdiff(names(old)[rows %in% setdiff(rows[both], 1) | vapply(old, function(x) is_number(x) && x %in% resized, NA)], both)
+  c(new[both], old[setdiff(names(old), c(both, stale))])
+}
+
+# Returns the `observations`, and `evaluate`, which gives draws of any expression in them.
+observe <- function(fit, newdata, response, ndraws) {
+  parsed <- read_model(fit$model, names(fit$data), fit$env)
+  tracer <- trace_model(parsed, fit$data, fit$env, given = fit$shapes)
+  if (!is.null(newdata)) {
+    parsed <- read_model(lapply(fit$model, frozen, tracer$values, parsed$unknowns), names(fit$data), fit$env)
+    data <- merged_data(fit, newdata)
+    # What is missing must not be found in the workspace instead.
+    guard <- new.env(parent = fit$env)
+    for (name in setdiff(names(fit$data), names(data))) {
+      delayedAssign(name, mistake("{.arg newdata} must hold {.var {name}}."), list2env(list(name = name), parent = topenv()), guard)
+    }
+    tracer <- trace_model(parsed, data, guard, given = fit$shapes)
+  }
+  observations <- tracer$observations
+  names(observations) <- vapply(observations, function(each) base_name(each$left) %||% deparse1(each$left), "")
+  if (!length(observations)) {
+    refuse("The model has no observed statement, such as {.code y ~ normal(mu, sigma)} with {.var y} in its data.", "bad_argument")
+  }
+  check_argument(all(response %in% names(observations)), response, paste("among", toString(unique(names(observations)))), "response")
+  columns <- seq_len(sum(vapply(fit$shapes, function(shape) prod(shape$size), 0)))
+  inputs <- fit$posterior$draws[resample(fit, check_count(ndraws))$picked, columns, drop = FALSE]
+  list(
+    observations = observations[is.null(response) | names(observations) %in% response],
+    graph = tracer$graph,
+    evaluate = function(x) core_evaluate(tracer$graph, x, inputs, numeric(), engine_settings(fit$control))
+  )
+}
+
+# Columns are numbered within each response.
+name_columns <- function(values, responses, sizes) {
+  colnames(values) <- variable_names(setNames(nm = rep(responses, sizes)))
+  values
+}
+
+#' @rdname posterior_predict
+#' @export
+log_lik.elbo_model <- function(object, newdata = NULL, ndraws = 4000, response = NULL, ...) {
+  check_no_dots(...)
+  observed <- observe(object, newdata, response, ndraws)
+  terms <- lapply(observed$observations, `[[`, "terms")
+  absent <- unique(names(Filter(is.null, terms)))
+  if (length(absent)) {
+    refuse("{.arg newdata} must hold {.var {absent}}.", "bad_data")
+  }
+  name_columns(observed$evaluate(joined(terms)), names(terms), lengths(terms))
+}
+
+#' @rdname posterior_predict
+#' @export
+posterior_predict.elbo_model <- function(object, newdata = NULL, ndraws = 4000, response = NULL, ...) {
+  check_no_dots(...)
+  observed <- observe(object, newdata, response, ndraws)
+  # One pass of the graph serves all the statements.
+  slots <- unique(rapply(lapply(unname(observed$observations), `[[`, "distribution"), as.vector, "elbo_traced"))
+  values <- if (length(slots)) observed$evaluate(with_graph(slots, observed$graph))
+  draws_of <- function(x) {
+    if (is_traced(x)) values[, match(x, slots), drop = FALSE] else matrix(x, ndraws, length(x), byrow = TRUE)
+  }
+  simulated <- lapply(observed$observations, function(each) {
+    several <- !is.null(each$distribution$event)
+    rows <- max(distribution_rows(each$distribution), if (several) row_count(each$x) else length(each$x), if (is.null(each$x) && is.data.frame(newdata)) nrow(newdata))
+    simulate_distribution(each$distribution, rows, ndraws, draws_of)
+  })
+  name_columns(do.call(cbind, simulated), names(simulated), vapply(simulated, ncol, 0))
+}
