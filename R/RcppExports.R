@@ -29,6 +29,10 @@ core_inputs <- function(model, size, categories = 0L) {
     .Call(`_elbo_core_inputs`, model, size, categories)
 }
 
+core_note_prior <- function(model, centres, scales) {
+    invisible(.Call(`_elbo_core_note_prior`, model, centres, scales))
+}
+
 core_effects <- function(model, location, scale, size) {
     .Call(`_elbo_core_effects`, model, location, scale, size)
 }

@@ -24,14 +24,6 @@ frozen <- function(expr, values, unknowns) {
   expr
 }
 
-with_levels <- function(x, levels, name) {
-  unseen <- setdiff(as.character(x), c(levels, NA))
-  if (length(unseen)) {
-    refuse("{.var {name}} has the level {.val {unseen[1]}}, which the fit has not seen.", c("new_levels", "mistake"))
-  }
-  factor(x, levels)
-}
-
 # Variables that `newdata` leaves out keep their values, unless they belong to rows that it replaces.
 merged_data <- function(fit, newdata) {
   new <- model_data(newdata, fit$model, "newdata")

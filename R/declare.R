@@ -31,8 +31,20 @@ declare_parameter <- function(graph, distribution, shape, adaptive, multiplier =
   core_add_term(graph, log_density(distribution, constrained$value))
   if (distribution$ordered) {
     core_add_term(graph, -log_chance_of_order(distribution, size))
+  } else if (!is.null(distribution$quantile) && is_known(distribution)) {
+    at <- function(p) rep_len(unconstrained(distribution_quantile(distribution, p), ends), size)
+    core_note_prior(graph, at(0.5), (at(0.84) - at(0.16)) / 2)
   }
   constrained$value
+}
+
+is_known <- function(distribution) !any(vapply(c(distribution$values, distribution[c("lower", "upper")]), is_traced, NA))
+
+# The inverse of constrain_each().
+unconstrained <- function(x, ends) {
+  above <- log(pmax(x - ends[[1]], 0))
+  below <- log(pmax(ends[[2]] - x, 0))
+  ifelse(below == Inf, ifelse(above == Inf, x, above), ifelse(above == Inf, below, above - below))
 }
 
 constrain_each <- function(free, lower, upper) {
@@ -79,8 +91,7 @@ log_chance_of_order <- function(distribution, size) {
   if (distribution_rows(distribution) == 1) {
     return(-lfactorial(size))
   }
-  settings <- c(distribution$values, distribution[c("lower", "upper")])
-  if (!is.null(distribution$parts) || any(vapply(settings, is_traced, NA))) {
+  if (!is.null(distribution$parts) || !is_known(distribution)) {
     mistake(c(
       "Ordered elements with different distributions can be normalised only if their arguments are data.",
       i = "Declare it {.code flat(ordered = TRUE)}, and add the densities with {.fn target}."
@@ -103,13 +114,13 @@ element_of <- function(distribution, k) {
   distribution
 }
 
-most_categories <- 1000
+most_states <- 1000
 
 declare_discrete <- function(graph, distribution, size) {
   ends <- support_of(distribution)
-  if (is_traced(ends[[1]]) || is_traced(ends[[2]]) || max(ends[[2]]) - min(ends[[1]]) >= most_categories) {
+  if (is_traced(ends[[1]]) || is_traced(ends[[2]]) || max(ends[[2]]) - min(ends[[1]]) >= most_states) {
     mistake(c(
-      "A discrete parameter may have at most {big(most_categories)} values, between ends that are data.",
+      "A discrete parameter may have at most {big(most_states)} values, between ends that are data.",
       i = "If this is a response, it is missing from {.arg data}. Otherwise, give it an {.arg upper} bound."
     ))
   }

@@ -65,13 +65,6 @@ read_bounds <- function(init, lower, upper) {
   ends
 }
 
-# The inverse of constrain_each().
-unconstrained <- function(x, ends) {
-  above <- ifelse(is.finite(ends$lower), log(x - ends$lower), NA)
-  below <- ifelse(is.finite(ends$upper), log(ends$upper - x), NA)
-  ifelse(is.na(below), ifelse(is.na(above), x, above), ifelse(is.na(above), below, above - below))
-}
-
 # Elements that share a name are numbered, and those with none are called x.
 variable_names <- function(init) {
   names <- replace(rlang::names2(init), rlang::names2(init) == "", "x")

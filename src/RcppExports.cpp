@@ -97,6 +97,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_note_prior
+void core_note_prior(SEXP model, const std::vector<double>& centres, const std::vector<double>& scales);
+RcppExport SEXP _elbo_core_note_prior(SEXP modelSEXP, SEXP centresSEXP, SEXP scalesSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type centres(centresSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type scales(scalesSEXP);
+    core_note_prior(model, centres, scales);
+    return R_NilValue;
+END_RCPP
+}
 // core_effects
 Rcpp::List core_effects(SEXP model, SEXP location, SEXP scale, int size);
 RcppExport SEXP _elbo_core_effects(SEXP modelSEXP, SEXP locationSEXP, SEXP scaleSEXP, SEXP sizeSEXP) {
@@ -381,6 +392,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_elbo_core_gradient_draws", (DL_FUNC) &_elbo_core_gradient_draws, 7},
     {"_elbo_core_new_graph", (DL_FUNC) &_elbo_core_new_graph, 0},
     {"_elbo_core_inputs", (DL_FUNC) &_elbo_core_inputs, 3},
+    {"_elbo_core_note_prior", (DL_FUNC) &_elbo_core_note_prior, 3},
     {"_elbo_core_effects", (DL_FUNC) &_elbo_core_effects, 4},
     {"_elbo_core_add_term", (DL_FUNC) &_elbo_core_add_term, 3},
     {"_elbo_core_as_slots", (DL_FUNC) &_elbo_core_as_slots, 2},

@@ -72,6 +72,8 @@ class Foreign final : public Density {
   const elbo_density* compiled_;
 };
 
+Guess around(const Vector& point) { return {point, point, Vector::Ones(point.size())}; }
+
 Rcpp::List r_outcome(const Outcome& outcome, const Vector& settings, const Rcpp::List& engine) {
   Rcpp::NumericMatrix inputs = Rcpp::no_init(static_cast<int>(outcome.draws.cols()), static_cast<int>(outcome.draws.rows()));
   Eigen::Map<Matrix>(inputs.begin(), inputs.nrow(), inputs.ncol()) = outcome.draws.transpose();
@@ -87,7 +89,11 @@ Rcpp::List core_fit_model(SEXP model, const Rcpp::List& method, const Rcpp::List
   const Method settings = as_method(method);
   ModelDensity density(as_model(model), graph_kernels_for(instruction_set(engine)), settings.estimator.score);
   Workers workers = make_workers(engine);
-  const Outcome outcome = fit_blackbox(density, Vector::Zero(density.continuous()), settings, workers);
+  Guess guess = around(Vector::Zero(density.continuous()));
+  for (const auto& [input, prior] : as_model(model).priors) {
+    std::tie(guess.prior_centre[input], guess.prior_scale[input]) = prior;
+  }
+  const Outcome outcome = fit_blackbox(density, guess, settings, workers);
   return r_outcome(outcome, density.settings(), engine);
 }
 
@@ -100,7 +106,7 @@ Rcpp::List core_fit_foreign(SEXP callee, bool differentiable, SEXP map, const st
   const Machine machine(compile(as_model(model_of(map)).graph, as_expr(map).slots(), false), kernels);
   Transported density(foreign, machine, {});
   Workers workers = make_workers(engine);
-  return r_outcome(fit_blackbox(density, as_vector(guess), as_method(method), workers), {}, engine);
+  return r_outcome(fit_blackbox(density, around(as_vector(guess)), as_method(method), workers), {}, engine);
 }
 
 // NULL for a pointer that elbo_make_density() did not make in this session.

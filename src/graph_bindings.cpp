@@ -93,6 +93,16 @@ SEXP core_inputs(SEXP model, int size, int categories = 0) {
   return r_expr(categories > 0 ? graph.discrete_input(size, categories) : graph.input(size), model);
 }
 
+// Notes the prior centres and scales of the latest continuous inputs.
+// [[Rcpp::export(rng = false)]]
+void core_note_prior(SEXP model, const std::vector<double>& centres, const std::vector<double>& scales) {
+  Model& own = as_model(model);
+  const Index first = own.graph.continuous_inputs() - count(centres);
+  for (Index j = 0; j < count(centres); ++j) {
+    if (std::isfinite(centres[j] + scales.at(j))) own.priors[first + j] = {centres[j], scales[j]};
+  }
+}
+
 // [[Rcpp::export(rng = false)]]
 Rcpp::List core_effects(SEXP model, SEXP location, SEXP scale, int size) {
   const Model::Standard standard = as_model(model).add_effects(as_expr(location), as_expr(scale), size);

@@ -39,6 +39,9 @@ bool reweigh(const Density& density, const Frame& frame, Outcome& outcome, Worke
     std::vector<Index> axes(size);
     for (Index j = 0; j < size; ++j) axes[j] = j;
     profile(proposal, axes, target, workers);
+    // An axis that grew this much may never have fallen off, as in an improper posterior.
+    const auto is_endless = [](const Axis& axis) { return !(axis.scale() < 6); };
+    if (std::any_of(proposal.shapes.begin(), proposal.shapes.end(), is_endless)) return false;
     first_look = Sample(false);
   }
   const Approximation fitted = approximate(proposal, first_look, target, {density.facts().cost, 2048}, workers);
@@ -76,9 +79,10 @@ Outcome attempt(const Density& density, const Variational& q, const Matrix& othe
   const Index size = density.continuous();
   const Matrix noise = normal_points({0, density.size()}, {0, 8 * kLanes});
   Matrix starts = q.draws(noise, workers);
+  for (Index i = 0; i < others.cols(); ++i) starts.col(i) = others.col(i);
+  // Weights would not notice that `others` are out of q's reach, but chains from there do.
   if (q.is_gaussian()) {
-    for (Index i = 0; i < others.cols(); ++i) starts.col(2 * i) = others.col(i);
-    if (!reweigh(density, q.frame, outcome, workers)) move(density, q.frame, starts, budget, method, outcome, workers);
+    if (others.cols() > 0 || !reweigh(density, q.frame, outcome, workers)) move(density, q.frame, starts, budget, method, outcome, workers);
     return outcome;
   }
   const Framed framed(density, q.frame);
@@ -96,9 +100,9 @@ Outcome correct(const Density& density, const Variational& q, const Matrix& othe
                 const Method& method, Workers& workers) {
   // Some seconds, or for a large model some tens of thousands of batches.
   const double budget = std::max(5e9, 2e4 * density.facts().cost);
-  const bool can_flow = !method.shape && density.discrete() == 0 && density.size() <= kMostForFlow;
+  const bool can_flow = !method.shape && others.cols() == 0 && density.size() <= kMostForFlow;
   workers.announce("correcting the approximation");
-  Outcome first = attempt(density, q, others, can_flow ? budget / 10 : budget, method, workers);
+  Outcome first = attempt(density, q, others, can_flow ? budget / 20 : budget, method, workers);
   if (first.report.doubt.empty() || !can_flow) return first;
 
   workers.announce("fitting a flow");

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "blackbox/starts.h"
 #include "importance/weights.h"
 
 namespace elbo {
@@ -93,7 +92,7 @@ Outcome correct_modes(const Density& density, const std::vector<Variational>& mo
 
 }  // namespace
 
-Outcome fit_blackbox(Density& density, const Vector& guess, const Method& method, Workers& workers) {
+Outcome fit_blackbox(Density& density, const Guess& guess, const Method& method, Workers& workers) {
   workers.announce("looking for the modes");
   const Starts starts = find_starts(density, guess, method, workers);
 
@@ -106,7 +105,19 @@ Outcome fit_blackbox(Density& density, const Vector& guess, const Method& method
 
   Outcome outcome = modes.size() > 1 ? correct_modes(density, modes, first, workers)
                                      : correct(density, modes[0], density.discrete() > 0 ? starts.points : Matrix(), first, workers);
-  if (!starts.all_found) outcome.report.doubt = "modes";
+  if (!starts.all_found) {
+    // They may be points on one ridge, along which chains can pass from each to all the others.
+    Matrix centres(density.size(), count(starts.frames));
+    for (Index k = 0; k < centres.cols(); ++k) centres.col(k) = starts.frames[k].centre();
+    outcome.report.doubt = "modes";
+    Outcome whole = correct(density, gaussian(density, modes[0].frame, {}), centres, first, workers);
+    if (whole.report.doubt.empty()) {
+      whole.report.trace = outcome.report.trace;
+      whole.report.elbo = outcome.report.elbo;
+      whole.report.converged = outcome.report.converged;
+      outcome = std::move(whole);
+    }
+  }
   if (!covering) return outcome;
 
   workers.announce("covering the posterior");

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "blackbox/correction.h"
+#include "blackbox/starts.h"
 
 namespace elbo {
 
-// `guess` is a first point for the continuous variables. The draws are in the density's coordinates as
-// this leaves them.
-Outcome fit_blackbox(Density& density, const Vector& guess, const Method& method, Workers& workers);
+// The draws are in the density's coordinates as this leaves them.
+Outcome fit_blackbox(Density& density, const Guess& guess, const Method& method, Workers& workers);
 
 }  // namespace elbo

@@ -13,18 +13,20 @@ constexpr Index kMostDirections = 24;
 Matrix centred(const Matrix& draws) { return draws.colwise() - draws.rowwise().mean(); }
 
 // The covariance Σ that solves Σ cov(gradients) Σ = cov(t), for centred columns. The ridge leaves Σ at
-// the identity where the draws say nothing.
-Spectrum balanced_covariance(const Matrix& t, const Matrix& gradients) {
+// the identity where the draws say nothing. No sd exceeds the draws' own by more than `growth` times.
+Spectrum balanced_covariance(const Matrix& t, const Matrix& gradients, double growth) {
   const Matrix ridge = 1e-6 * Matrix::Identity(t.rows(), t.rows());
   const Matrix root = cholesky(t * t.transpose() + ridge);
   const Matrix pulled = root.transpose() * gradients;
   const Spectrum middle = spectrum(pulled * pulled.transpose() + 1e-6 * root.transpose() * root);
-  const Matrix half = root * middle.with_values(middle.values.cwiseMax(1e-14).array().pow(-0.25));
+  const double least = std::pow(static_cast<double>(t.cols()) / (growth * growth), 2);
+  const Matrix half = root * middle.with_values(middle.values.cwiseMax(least).array().pow(-0.25));
   return spectrum(half * half.transpose());
 }
 
-Vector balanced_scales(const Matrix& t, const Matrix& gradients) {
-  const Vector ratios = t.rowwise().norm().cwiseQuotient(gradients.rowwise().norm());
+Vector balanced_scales(const Matrix& t, const Matrix& gradients, double growth) {
+  const Eigen::ArrayXd lengths = t.rowwise().norm();
+  const Vector ratios = (lengths / gradients.rowwise().norm().array()).min((growth * lengths).square() / static_cast<double>(t.cols()));
   return ratios.unaryExpr([](double ratio) { return ratio > 0 && ratio < 1e100 ? std::sqrt(ratio) : 1; });
 }
 
@@ -113,11 +115,11 @@ Frame Frame::diagonal() const {
   return {*kernels_, centre_, inverse.colwise().norm().cwiseInverse()};
 }
 
-void Frame::refit(const Matrix& t, const Matrix& gradients, Workers& workers) {
+void Frame::refit(const Matrix& t, const Matrix& gradients, double growth, Workers& workers) {
   if (size() == 0) return;
   const Vector middle = t.rowwise().mean();
   if (size() <= kMostDense && t.cols() >= 2 * size()) {
-    const Spectrum covariance = balanced_covariance(centred(t), centred(gradients));
+    const Spectrum covariance = balanced_covariance(centred(t), centred(gradients), growth);
     const Matrix lower = cholesky(covariance.with_values(covariance.values));
     move(middle);
     if (lower.allFinite()) reshape(lower);
@@ -135,7 +137,7 @@ void Frame::refit(const Matrix& t, const Matrix& gradients, Workers& workers) {
     draws = undo(draws, stretches_);
     slopes = undo(slopes, stretches_.cwiseInverse());
   }
-  const Vector factors = balanced_scales(draws, slopes);
+  const Vector factors = balanced_scales(draws, slopes, growth);
   rescale(factors);
   if (size() <= kMostDense) return;
   draws.array().colwise() /= factors.array();
@@ -145,7 +147,7 @@ void Frame::refit(const Matrix& t, const Matrix& gradients, Workers& workers) {
   const Matrix found = unusual_directions(draws.leftCols(half), slopes.leftCols(half),
                                           std::min(kMostDirections, half / 4));
   const Spectrum within = balanced_covariance(found.transpose() * draws.rightCols(half),
-                                              found.transpose() * slopes.rightCols(half));
+                                              found.transpose() * slopes.rightCols(half), growth);
   if (!within.values.allFinite() || !(within.values.minCoeff() > 0)) return;
   directions_ = found * within.vectors;
   stretches_ = within.values.cwiseSqrt();

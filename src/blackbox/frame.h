@@ -39,8 +39,8 @@ class Frame {
 
   // Fits the frame to draws t and the log density's gradients there, by minimising the Fisher
   // divergence. For a Gaussian that is exact even from
-  // draws that do not yet cover it.
-  void refit(const Matrix& t, const Matrix& gradients, Workers& workers);
+  // draws that do not yet cover it. No sd exceeds the draws' own by more than `growth` times.
+  void refit(const Matrix& t, const Matrix& gradients, double growth, Workers& workers);
 
  private:
   BatchMatrix stretched(BatchMatrix t, const Vector& stretches) const;

@@ -27,22 +27,25 @@ struct Chains {
   double log_step = 0;
   LaneArray accepted{};
   double divergences = 0;
+  double walled = 0;  // moves that ended where the density is zero
   double evaluations = 0;
 };
 
 LaneArray as_row(const Batch& batch) { return as_array(batch).transpose(); }
 
 // A two-stage integrator whose constant minimises the energy error for normal targets (Blanes, Casas
-// and Sanz-Serna, 2014). Returns the mean chance of acceptance.
+// and Sanz-Serna, 2014). Returns the mean chance of acceptance, in which a divergence counts as -1.
 double move(const Density& density, Chains& chains, double longest_time, Index most_steps) {
   constexpr double kKick = 0.21178;
   const Index size = density.continuous();
   RandomStream& random = chains.random;
-  const double time = 0.75 * kQuarterTurn + random.uniform() * (longest_time - 0.75 * kQuarterTurn);
-  const double steps = std::min(std::ceil(time / std::exp(chains.log_step)), static_cast<double>(most_steps));
+  const double shortest = std::min(0.75 * kQuarterTurn, 0.6 * longest_time);
+  const double time = shortest + random.uniform() * (longest_time - shortest);
   // An occasional short step lets a chain in and out of regions that are too curved for the usual one.
-  LaneArray step = LaneArray::Constant(std::min(time / steps, std::exp(chains.log_step)));
-  for (Index lane = 0; lane < kLanes; ++lane) step[lane] *= random.uniform() < 1.0 / 16 ? 0.25 : 1;
+  const double luck = random.uniform();
+  const double usual = std::exp(chains.log_step) * (luck < 0.04 ? 0.2 : luck < 0.2 ? 0.5 : 1);
+  const double steps = std::min(std::ceil(time / usual), static_cast<double>(most_steps));
+  const double step = std::min(time / steps, usual);
 
   BatchMatrix momentum(size, kLanes);
   for (Index i = 0; i < momentum.size(); ++i) momentum(i) = random.normal();
@@ -52,14 +55,11 @@ double move(const Density& density, Chains& chains, double longest_time, Index m
   LaneArray values;
   const auto stages = static_cast<Index>(2 * steps);
   for (Index stage = 0; stage < stages; ++stage) {
-    const LaneArray kick = step * (stage == 0 ? kKick : stage % 2 == 1 ? 1 - 2 * kKick : 2 * kKick);
-    for (Index i = 0; i < size; ++i) {
-      momentum.row(i).array() += kick * gradient.row(i).array();
-      t.row(i).array() += 0.5 * step * momentum.row(i).array();
-    }
+    momentum += step * (stage == 0 ? kKick : stage % 2 == 1 ? 1 - 2 * kKick : 2 * kKick) * gradient;
+    t.topRows(size) += step / 2 * momentum;
     values = as_row(density.evaluate(t, {&gradient}));
   }
-  momentum.array() += gradient.array().rowwise() * (kKick * step);
+  momentum += kKick * step * gradient;
   chains.evaluations += 2 * steps;
 
   const LaneArray kinetic = momentum.colwise().squaredNorm().array() / 2;
@@ -68,8 +68,9 @@ double move(const Density& density, Chains& chains, double longest_time, Index m
     const double error = kinetic[lane] - values[lane] - energy[lane];
     // Ending calmly where the density is zero is no fault of the step size.
     const bool walled = !std::isfinite(values[lane]) && kinetic[lane] < static_cast<double>(size) + kBlowUp;
+    if (walled) ++chains.walled;
     if (!walled && !(error < kBlowUp)) ++chains.divergences;
-    acceptance += walled ? kWantedAcceptance : error < kBlowUp ? std::exp(-std::max(error, 0.0)) : 0;
+    acceptance += walled ? kWantedAcceptance : error < kBlowUp ? std::exp(-std::max(error, 0.0)) : -1;
     if (!(std::log(random.uniform()) < -error)) continue;
     chains.t.col(lane) = t.col(lane);
     chains.gradient.col(lane) = gradient.col(lane);
@@ -118,9 +119,11 @@ class Mover {
   }
 
   Moved run(double budget) {
+    const double first_volume = frame_.log_volume();
     Index most_steps = 4;
     for (const Index moves : {4, 4, 8, 8, 16}) {
       advance(moves, 1, most_steps *= 2, true);
+      if (total(&Chains::walled) > 0.5 * static_cast<double>(moves * chain_count())) longest_time_ /= 2;
       learn();
     }
     const Index each = kept_ / chain_count();
@@ -133,17 +136,22 @@ class Mover {
       const double effective = least_effective_size(mixing_draws());
       const double divergent = total(&Chains::divergences) / static_cast<double>(kept_ * thinning);
       const double share = effective / static_cast<double>(kept_);
+      if (getenv("DBG")) fprintf(stderr, "round step %.3f T %.1f thin %ld ess %.0f div %.4f work %.2g vol %.1f\n", std::exp(chains_[0].log_step), longest_time_, thinning, effective, divergent, work, frame_.log_volume()); //DBG
       if ((share > 0.45 && divergent < 0.001) || spent + 2 * work > budget) {
         const bool stuck = (chain_rates() < 0.2 * static_cast<double>(each * thinning)).any();
+        // Under an improper posterior the chains spread until their numbers overflow.
+        const bool runaway = !(frame_.log_volume() < first_volume + 20 + 3 * static_cast<double>(size_));
         return {frame_.place(draws_, workers_), log_evidence(), effective, divergent,
-                effective >= (kept_ < 2048 ? 400 : 800) && divergent < 0.002 && !stuck};
+                effective >= (kept_ < 2048 ? 400 : 800) && divergent < 0.002 && !stuck && !runaway};
       }
       learn();
       if (divergent >= 0.001) {
         for (Chains& chains : chains_) chains.log_step -= 0.6;
       }
       // A longer move beats more moves, as long as the chains are far from independent.
-      if (share < 0.25 && longest_time_ < 16 * kQuarterTurn) {
+      if (total(&Chains::walled) > 0.2 * static_cast<double>(kept_ * thinning)) {
+        thinning *= 2;
+      } else if (share < 0.25 && longest_time_ < 16 * kQuarterTurn) {
         longest_time_ *= 2;
       } else if (share <= 0.45) {
         thinning *= 2;
@@ -185,7 +193,7 @@ class Mover {
     workers_.for_each(count(chains_), [&](Index b) {
       Chains& chains = chains_[b];
       chains.accepted.setZero();
-      chains.divergences = chains.evaluations = 0;
+      chains.divergences = chains.walled = chains.evaluations = 0;
       for (Index i = 0; i < each * thinning; ++i) {
         workers_.check_in();
         gibbs_sweep(framed, chains.t, chains.random);
@@ -194,7 +202,7 @@ class Mover {
         const double acceptance = move(framed, chains, longest_time_, most_steps);
         if (adapt) {
           const double gain = 2 / std::sqrt(static_cast<double>(i + 1));
-          chains.log_step = std::min(chains.log_step + gain * (acceptance - kWantedAcceptance), std::log(kLongestStep));
+          chains.log_step = std::min(chains.log_step + gain * std::max(acceptance - kWantedAcceptance, -0.7), std::log(kLongestStep));
         }
         for (Index lane = 0; (i + 1) % thinning == 0 && lane < kLanes; ++lane) {
           const Index at = (b * kLanes + lane) * each + i / thinning;
@@ -232,7 +240,8 @@ class Mover {
       gradients.col(i) = gradients_.col(at);
     }
     const Frame old = frame_;
-    frame_.refit(t, gradients, workers_);
+    // Once the chains have spread out, a wider frame could only come from walls or noise.
+    frame_.refit(t, gradients, each < 8 ? 10 : each < 16 ? 2 : 1.2, workers_);
     const double log_step = total(&Chains::log_step) / static_cast<double>(chains_.size());
     for (Index c = 0; c < last.size(); ++c) {
       const Index source = std::binary_search(sound.begin(), sound.end(), c) ? c : sound[c % count(sound)];

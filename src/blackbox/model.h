@@ -1,7 +1,9 @@
 // A model written in the model language, as a density.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <utility>
 
 #include "blackbox/density.h"
 #include "graph/blankets.h"
@@ -35,6 +37,8 @@ struct Model {
 
   Graph graph;
   std::vector<Effect> effects;
+  // For some continuous inputs, the centre and scale of their prior.
+  std::map<Index, std::pair<double, double>> priors;
 };
 
 class ModelDensity final : public Density {

@@ -38,9 +38,10 @@ class Explorer {
   Explorer(Density& density, const Method& method, Workers& workers)
       : density_(density), method_(method), workers_(workers), size_(density.continuous()), random_(method.seed, 0) {}
 
-  Starts run(const Vector& guess) {
-    const Frame unit(*density_.facts().kernels, guess, Vector::Ones(size_));
-    Ends ends = scatter(unit);
+  Starts run(const Guess& guess) {
+    const Frame unit(*density_.facts().kernels, guess.point, Vector::Ones(size_));
+    const Frame prior(*density_.facts().kernels, guess.prior_centre, guess.prior_scale);
+    Ends ends = scatter(guess);
     Basin first = reach_mode(unit, ends);
     Starts starts{{}, ends.x, true};
     starts.points.col(0).swap(starts.points.col(ends.best()));
@@ -50,7 +51,13 @@ class Explorer {
     }
     if (first.is_mode) basins_.push_back(first);
     record(climb(first.frame, ends.x, 40), first.frame);
-    if (!basins_.empty() && size_ <= kMostDense) starts.all_found = look_further();
+    if (!basins_.empty() && size_ <= kMostDense) starts.all_found = look_further(unit, prior);
+    const std::vector<Basin> heavy = heavy_basins();
+    // The coordinates were tuned to the first mode, which may have turned out not to matter.
+    if (heavy.size() == 1 && !overlap(heavy[0].frame, first.frame)) {
+      ends.x = heavy[0].frame.centre().replicate<1, kLanes>();
+      basins_ = {reach_mode(heavy[0].frame, ends)};
+    }
     for (const Basin& basin : heavy_basins()) starts.frames.push_back(basin.frame);
     if (starts.frames.size() < 2) starts.frames = {checked(starts.frames.empty() ? first.frame : starts.frames[0], unit)};
     return starts;
@@ -59,16 +66,19 @@ class Explorer {
  private:
   double between(double radius) { return radius * (2 * random_.uniform() - 1); }
 
-  // The guess and points around it, drawn in until the density is finite.
-  Ends scatter(const Frame& unit) {
-    Batch radii{0, 0.5, 1, 1, 2, 2, 2, 4};
+  // Points around the guess and in the prior, drawn again until the density is finite.
+  Ends scatter(const Guess& guess) {
+    const Batch radii{0, 1, 2, 4, 0, 0.5, 1, 2};
     Ends ends{BatchMatrix::Zero(density_.size(), kLanes), {}, {}};
     ends.values.fill(-INFINITY);
     for (int attempt = 0; attempt < 50 && !as_array(ends.values).isFinite().all(); ++attempt) {
       for (Index lane = 0; lane < kLanes; ++lane) {
         if (std::isfinite(ends.values[lane])) continue;
         const double radius = attempt == 0 ? radii[lane] : std::exp(between(4));
-        for (Index i = 0; i < size_; ++i) ends.x(i, lane) = unit.centre()[i] + between(radius);
+        for (Index i = 0; i < size_; ++i) {
+          ends.x(i, lane) = lane < kLanes / 2 ? guess.point[i] + between(radius)
+                                              : guess.prior_centre[i] + guess.prior_scale[i] * between(radius);
+        }
         for (Index j = 0; j < density_.discrete(); ++j) {
           ends.x(size_ + j, lane) = std::floor(random_.uniform() * static_cast<double>(density_.facts().categories[j]));
         }
@@ -82,12 +92,12 @@ class Explorer {
   }
 
   // A search in each lane, with the discrete variables held still.
-  Ends climb(const Frame& frame, const BatchMatrix& from, Index evaluations) const {
+  Ends climb(const Frame& frame, const BatchMatrix& from, Index evaluations, double tolerance = 1e-5) const {
     const Framed framed(density_, frame);
     BatchMatrix t = frame.whiten(from);
     std::vector<Lbfgs> searches;
     for (Index lane = 0; lane < kLanes; ++lane) {
-      searches.emplace_back(t.col(lane).head(size_), 1e-5 * static_cast<double>(10 + size_));
+      searches.emplace_back(t.col(lane).head(size_), tolerance * static_cast<double>(10 + size_));
     }
     const auto finished = [](const Lbfgs& search) { return search.finished(); };
     BatchMatrix gradient;
@@ -190,13 +200,22 @@ class Explorer {
       const double allowed = ends.converged[lane] ? 3 * kNegligible + static_cast<double>(size_) : 3;
       if (!(shortfall < allowed) || visit(ends.x.col(lane)) || count(basins_) > 3 * kMostModes) continue;
       if (size_ > kMostDense && !ends.converged[lane]) continue;
-      Basin basin = measure(frame, ends.x.col(lane));
-      if (!basin.is_mode) {
-        const Vector further = climb(basin.frame, ends.x.col(lane).replicate<1, kLanes>(), 40).x.col(0);
-        if (visit(further)) continue;
-        basin = measure(basin.frame, further);
+      confirm(frame, ends.x.col(lane));
+    }
+  }
+
+  // A search can stall anywhere on a narrow ridge, so a new mode must hold still under a strict one.
+  void confirm(Frame frame, Vector x) {
+    for (int round = 0; round < 6; ++round) {
+      const Basin basin = measure(frame, x);
+      frame = basin.frame;
+      const Ends ends = climb(frame, x.replicate<1, kLanes>(), size_ > kMostDense ? 30 : 100, 1e-10);
+      x = ends.x.col(0);
+      if (visit(x)) return;
+      if (basin.is_mode && frame.whiten(ends.x).col(0).squaredNorm() < 0.05) {
+        basins_.push_back(basin);
+        return;
       }
-      if (basin.is_mode) basins_.push_back(basin);
     }
   }
 
@@ -216,23 +235,24 @@ class Explorer {
     return heavy;
   }
 
-  // Starts from pairs of points far to either side of the modes, until each has been seen twice.
-  bool look_further() {
-    constexpr std::array<double, kLanes / 2> kSds{4, 12, 40, 120};
-    const Index least = density_.facts().cost < 2e4 ? 2 : 1;
-    for (Index round = 0; round < 24; ++round) {
+  // Starts from pairs of points in the prior, far from the modes, and around the guess, until each mode
+  // has been seen twice.
+  bool look_further(const Frame& unit, const Frame& prior) {
+    constexpr double kSds[3][kLanes / 2] = {{0.5, 1, 1, 2}, {4, 12, 40, 120}, {2, 4, 6, 12}};
+    const auto least = static_cast<Index>(std::clamp(1e5 / (density_.facts().cost + 2000 + 500 * static_cast<double>(size_)), 3.0, 18.0));
+    for (Index round = 0; round < 64; ++round) {
       const std::vector<Basin> heavy = heavy_basins();
       const bool lone = std::any_of(heavy.begin(), heavy.end(), [](const Basin& basin) { return basin.visits < 2; });
       if (count(heavy) > kMostModes) break;
-      if (round >= (heavy.size() > 1 ? 4 * count(heavy) : least) && (!lone || heavy.size() == 1)) return true;
-      const Frame& frame = heavy[round % count(heavy)].frame;
+      if (round >= least + 4 * (count(heavy) - 1) && (!lone || heavy.size() == 1)) return true;
+      const Frame& frame = heavy[round / 3 % count(heavy)].frame;
       BatchMatrix t(size_, kLanes);
       for (Index pair = 0; pair < kLanes / 2; ++pair) {
         for (Index i = 0; i < size_; ++i) t(i, 2 * pair) = random_.normal();
-        t.col(2 * pair) *= kSds[pair] * std::exp(between(0.5)) / std::sqrt(t.col(2 * pair).squaredNorm() / static_cast<double>(size_));
+        t.col(2 * pair) *= kSds[round % 3][pair] * std::exp(between(0.5)) / std::sqrt(t.col(2 * pair).squaredNorm() / static_cast<double>(size_));
         t.col(2 * pair + 1) = -t.col(2 * pair);
       }
-      record(climb(frame, frame.place(t), 30), frame);
+      record(climb(frame, (round % 3 == 0 ? prior : round % 3 == 1 ? frame : unit).place(t), 30 + size_), frame);
     }
     if (count(heavy_basins()) > kMostModes) {
       basins_ = heavy_basins();
@@ -268,7 +288,7 @@ class Explorer {
 
 }  // namespace
 
-Starts find_starts(Density& density, const Vector& guess, const Method& method, Workers& workers) {
+Starts find_starts(Density& density, const Guess& guess, const Method& method, Workers& workers) {
   return Explorer(density, method, workers).run(guess);
 }
 

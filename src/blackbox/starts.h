@@ -5,6 +5,13 @@
 
 namespace elbo {
 
+// Where to look for the continuous variables: around `point`, and also within the prior's spread.
+struct Guess {
+  Vector point;
+  Vector prior_centre;
+  Vector prior_scale;
+};
+
 struct Starts {
   // A Gaussian for each mode that may matter, the heaviest first. It is Laplace's, or where the
   // density has no useful mode, as in a funnel, one fitted to the bound itself.
@@ -14,7 +21,7 @@ struct Starts {
 };
 
 // Retunes `density` on the way. Throws std::domain_error if it is nowhere finite.
-Starts find_starts(Density& density, const Vector& guess, const Method& method, Workers& workers);
+Starts find_starts(Density& density, const Guess& guess, const Method& method, Workers& workers);
 
 // Whether each frame's centre is near the other's, in the other's sds.
 bool overlap(const Frame& a, const Frame& b);

@@ -160,7 +160,7 @@ class Fitter {
 
   // Eight draws for each variable have exactly the right covariance.
   Index first_draws() const {
-    if (shape_ == Shape::kFlow) return std::max<Index>(1024, 32 * size_);
+    if (shape_ == Shape::kFlow) return std::max<Index>(size_ < 4 ? 1024 : 2048, 64 * size_);
     const Index least = method_.estimator.alpha != 1 ? 512 : 32;
     return shape_ == Shape::kFullRank || turning() ? std::max(least, 8 * size_) : least;
   }
@@ -178,17 +178,35 @@ class Fitter {
   }
 
   double tolerance() const {
-    return method_.tolerance * (method_.correct ? 1 + static_cast<double>(size_) / 10 : 0.1);
+    return method_.tolerance * (method_.correct && shape_ != Shape::kFlow ? 1 + static_cast<double>(size_) / 10 : 0.1);
+  }
+
+  // One over the root of the Fisher information's diagonal. A flow that has learned a funnel is
+  // thousands of times more sensitive to some parameters than to others.
+  Vector natural_scales(const Variational& q) const {
+    constexpr Index kBatches = 64;
+    const Matrix noise = normal_points({0, density_.size() + 1}, {0, kBatches * kLanes});
+    Matrix scores = Matrix::Zero(q.phi.size(), kBatches);
+    for_batches(workers_, kBatches, 2 * q.family->cost(), [&](Index b, Index) {
+      const BatchMatrix all = batch_of(noise, b);
+      BatchMatrix x = all.bottomRows(density_.size());
+      q.family->draw(q.phi, x);
+      Vector score = scores.col(b);
+      q.family->add_continuous_score(q.phi, x, all.row(0).array().sign().replicate(size_, 1), score);
+      scores.col(b) = score;
+    });
+    return (0.5 + scores.rowwise().squaredNorm().array() / (kBatches * kLanes)).rsqrt();
   }
 
   bool climb(Variational& q, Index iterations, const Objective& objective) const {
-    Lbfgs search(q.phi, tolerance());
+    const Vector scales = q.is_gaussian() ? Vector::Ones(q.phi.size()) : natural_scales(q);
+    Lbfgs search(Vector::Zero(q.phi.size()), tolerance());
     const Index last = std::min(method_.max_iterations, count(q.trace) + iterations);
     while (!search.finished() && count(q.trace) < last) {
-      const Estimate estimate = objective(search.trial());
-      if (search.tell(estimate.value, estimate.gradient)) q.trace.push_back(estimate.value);
+      const Estimate estimate = objective(q.phi + scales.cwiseProduct(search.trial()));
+      if (search.tell(estimate.value, scales.cwiseProduct(estimate.gradient))) q.trace.push_back(estimate.value);
     }
-    q.phi = search.point();
+    q.phi += scales.cwiseProduct(search.point());
     return search.converged();
   }
 
@@ -202,7 +220,7 @@ class Fitter {
     for (Index first = 0; count(q.trace) < most;) {
       const Framed framed(density_, q.frame);
       const Index before = count(q.trace);
-      const bool converged = climb(q, q.is_gaussian() ? 40 : most, [&](const Vector& phi) {
+      const bool converged = climb(q, q.is_gaussian() ? 40 : 25, [&](const Vector& phi) {
         return estimate_bound(framed, *q.family, phi, noise, exact, workers_);
       });
       absorb(q);

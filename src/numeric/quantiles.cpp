@@ -39,8 +39,16 @@ Vector weighted_quantiles(const Vector& values, const std::vector<double>& weigh
     ranks.back() += weight / 2;
     below += weight;
   }
+  const bool whole = (values.array() == values.array().round()).all();
   for (Index j = 0; j < result.size(); ++j) {
     const double rank = probabilities[j] * below;
+    // A discrete variable's quantile is one of its values.
+    if (whole) {
+      auto draw = sorted.begin();
+      for (double left = rank - draw->second; left > 0 && draw + 1 != sorted.end();) left -= (++draw)->second;
+      result[j] = draw->first;
+      continue;
+    }
     const Index above = std::upper_bound(ranks.begin(), ranks.end(), rank) - ranks.begin();
     if (above == 0 || above == count(ranks)) {
       result[j] = above == 0 ? distinct.front() : distinct.back();
