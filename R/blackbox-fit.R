@@ -6,12 +6,20 @@ most_variables <- c(fullrank = 300, flow = 50)
 blackbox_method <- function(approx, divergence, control) {
   check_control(control)
   alpha <- if (is.numeric(divergence)) {
-    check_argument(is_number(divergence) && divergence >= 0, divergence, "a name, or an alpha of 0 or more", "divergence")
+    check_argument(
+      is_number(divergence) && divergence >= 0,
+      divergence,
+      "a name, or an alpha of 0 or more",
+      "divergence"
+    )
   } else {
     c(auto = 1, kl = 1, forward = 0)[[check_choice(divergence, c("auto", "kl", "forward"))]]
   }
   if (!is.null(control$batch_size) && alpha != 1) {
-    refuse('{.arg batch_size} takes only {.code divergence = "kl"}, since a subsample biases any other.', "bad_argument")
+    refuse(
+      '{.arg batch_size} takes only {.code divergence = "kl"}, since a subsample biases any other.',
+      "bad_argument"
+    )
   }
   list(
     approx = check_choice(approx, c("auto", "meanfield", "lowrank", "fullrank", "flow")),
@@ -31,17 +39,33 @@ method_for <- function(method, inputs) {
   most <- most_variables[method$approx]
   if (isTRUE(inputs[["continuous"]] > most)) {
     refuse(
-      c("{.code approx = \"{method$approx}\"} takes up to {most} parameters, and there are {big(inputs[['continuous']])}.", i = 'Use {.val auto} or {.val lowrank}.'),
+      c(
+        "{.code approx = \"{method$approx}\"} takes up to {most} parameters, and there are {big(inputs[['continuous']])}.",
+        i = 'Use {.val auto} or {.val lowrank}.'
+      ),
       "too_large"
     )
   }
-  noisy <- c("the score function" = method$estimator == "score", "discrete parameters" = inputs[["discrete"]] > 0, "`batch_size`" = method$batch_size > 0)
+  noisy <- c(
+    "the score function" = method$estimator == "score",
+    "discrete parameters" = inputs[["discrete"]] > 0,
+    "`batch_size`" = method$batch_size > 0
+  )
   if (method$optimizer == "auto") {
-    method$optimizer <- if (!any(noisy)) "lbfgs" else if (method$approx %in% c("lowrank", "flow")) "adam" else "natural"
+    method$optimizer <- if (!any(noisy)) {
+      "lbfgs"
+    } else if (method$approx %in% c("lowrank", "flow")) {
+      "adam"
+    } else {
+      "natural"
+    }
   }
   if (method$optimizer == "lbfgs" && any(noisy)) {
     refuse(
-      c('{.code optimizer = "lbfgs"} needs exact gradients, which rules out {names(which(noisy))}.', i = "Use {.or {.val {c('natural', 'adam', 'sgd')}}}."),
+      c(
+        '{.code optimizer = "lbfgs"} needs exact gradients, which rules out {names(which(noisy))}.',
+        i = "Use {.or {.val {c('natural', 'adam', 'sgd')}}}."
+      ),
       "bad_argument"
     )
   }
@@ -54,10 +78,15 @@ fit_blackbox <- function(fit, method, run) {
   fitted <- function(method) {
     result <- tryCatch(
       run(method),
-      `std::length_error` = function(error) refuse("The model is too large: it must keep over 20 million values at once.", "too_large"),
+      `std::length_error` = function(error) {
+        refuse("The model is too large: it must keep over 20 million values at once.", "too_large")
+      },
       `std::domain_error` = function(error) {
         refuse(
-          c("The log density is not finite at any starting point.", i = "Look for a scale that lacks {.code lower = 0}, or data that the model can't give."),
+          c(
+            "The log density is not finite at any starting point.",
+            i = "Look for a scale that lacks {.code lower = 0}, or data that the model can't give."
+          ),
           "numerical_failure"
         )
       }
@@ -69,23 +98,24 @@ fit_blackbox <- function(fit, method, run) {
   }
   result <- fitted(method)
   if (!method$correct) {
-    method[c("approx", "alpha", "estimator", "optimizer", "batch_size", "correct", "max_iter")] <- list("auto", 1, "reparam", "auto", 0L, TRUE, 1000L)
+    method[c(
+      "approx",
+      "alpha",
+      "estimator",
+      "optimizer",
+      "batch_size",
+      "correct",
+      "max_iter"
+    )] <- list("auto", 1, "reparam", "auto", 0L, TRUE, 1000L)
     result <- judge_against(result, fitted(method))
   }
   warn_if_doubtful(result)
 }
 
-# Names such as "mu", "a[north]" and "z[2,1]", for a shape as `read_shape()` gives it.
-element_names <- function(name, shape) {
-  if (is.null(shape$size)) {
-    return(name)
-  }
-  labels <- lapply(seq_along(shape$size), function(k) shape$labels[[k]] %||% seq_len(shape$size[k]))
-  sprintf("%s[%s]", name, Reduce(function(rows, columns) outer(rows, columns, paste, sep = ","), labels))
-}
-
 #' @export
-resample.elbo_blackbox <- function(fit, ndraws) list(picked = systematic_picks(fit$posterior$weights, ndraws))
+resample.elbo_blackbox <- function(fit, ndraws) {
+  list(picked = systematic_picks(fit$posterior$weights, ndraws))
+}
 
 #' @export
 parameter_draws.elbo_blackbox <- function(fit, sample) {
@@ -109,12 +139,35 @@ parameter_groups.elbo_blackbox <- function(fit, names) {
 describe.elbo_blackbox <- function(fit) {
   method <- fit$method
   parts <- c(
-    switch(method$approx, meanfield = "mean-field", lowrank = "low-rank", fullrank = "full-rank", flow = "flow", auto = "automatic"),
-    if (method$alpha == 1) "KL(q||p)" else if (method$alpha == 0) "KL(p||q)" else paste("Renyi's alpha =", method$alpha),
+    switch(
+      method$approx,
+      meanfield = "mean-field",
+      lowrank = "low-rank",
+      fullrank = "full-rank",
+      flow = "flow",
+      auto = "automatic"
+    ),
+    if (method$alpha == 1) {
+      "KL(q||p)"
+    } else if (method$alpha == 0) {
+      "KL(p||q)"
+    } else {
+      paste("Renyi's alpha =", method$alpha)
+    },
     if (method$estimator == "score") "score function",
     switch(method$optimizer, natural = "natural gradients", adam = "Adam", sgd = "SGD"),
-    switch(fit$diagnostics$correction, none = "uncorrected", moves = "corrected by Hamiltonian moves", paste("corrected by", fit$diagnostics$correction)),
+    switch(
+      fit$diagnostics$correction,
+      none = "uncorrected",
+      moves = "corrected by Hamiltonian moves",
+      paste("corrected by", fit$diagnostics$correction)
+    ),
     if (fit$diagnostics$modes > 1) paste(fit$diagnostics$modes, "modes")
   )
   c(fit$description, Method = toString(parts))
+}
+
+#' @export
+labelled_shapes.elbo_blackbox <- function(fit) {
+  Filter(function(shape) !is.null(shape$labels), fit$shapes)
 }

@@ -34,7 +34,12 @@ merged_data <- function(fit, newdata) {
   both <- intersect(names(new), names(old))
   rows <- vapply(old, NROW, 0)
   resized <- rows[both][rows[both] > 1 & rows[both] != vapply(new[both], NROW, 0)]
-  stale <- setdiff(names(old)[rows %in% setdiff(rows[both], 1) | vapply(old, function(x) is_number(x) && x %in% resized, NA)], both)
+  stale <- setdiff(
+    names(old)[
+      rows %in% setdiff(rows[both], 1) | vapply(old, function(x) is_number(x) && x %in% resized, NA)
+    ],
+    both
+  )
   c(new[both], old[setdiff(names(old), c(both, stale))])
 }
 
@@ -43,27 +48,50 @@ observe <- function(fit, newdata, response, ndraws) {
   parsed <- read_model(fit$model, names(fit$data), fit$env)
   tracer <- trace_model(parsed, fit$data, fit$env, given = fit$shapes)
   if (!is.null(newdata)) {
-    parsed <- read_model(lapply(fit$model, frozen, tracer$values, parsed$unknowns), names(fit$data), fit$env)
+    parsed <- read_model(
+      lapply(fit$model, frozen, tracer$values, parsed$unknowns),
+      names(fit$data),
+      fit$env
+    )
     data <- merged_data(fit, newdata)
     # What is missing must not be found in the workspace instead.
     guard <- new.env(parent = fit$env)
     for (name in setdiff(names(fit$data), names(data))) {
-      delayedAssign(name, mistake("{.arg newdata} must hold {.var {name}}."), list2env(list(name = name), parent = topenv()), guard)
+      delayedAssign(
+        name,
+        mistake("{.arg newdata} must hold {.var {name}}."),
+        list2env(list(name = name), parent = topenv()),
+        guard
+      )
     }
     tracer <- trace_model(parsed, data, guard, given = fit$shapes)
   }
   observations <- tracer$observations
-  names(observations) <- vapply(observations, function(each) base_name(each$left) %||% deparse1(each$left), "")
+  names(observations) <- vapply(
+    observations,
+    function(each) base_name(each$left) %||% deparse1(each$left),
+    ""
+  )
   if (!length(observations)) {
-    refuse("The model has no observed statement, such as {.code y ~ normal(mu, sigma)} with {.var y} in its data.", "bad_argument")
+    refuse(
+      "The model has no observed statement, such as {.code y ~ normal(mu, sigma)} with {.var y} in its data.",
+      "bad_argument"
+    )
   }
-  check_argument(all(response %in% names(observations)), response, paste("among", toString(unique(names(observations)))), "response")
+  check_argument(
+    all(response %in% names(observations)),
+    response,
+    paste("among", toString(unique(names(observations)))),
+    "response"
+  )
   columns <- seq_len(sum(vapply(fit$shapes, function(shape) prod(shape$size), 0)))
   inputs <- fit$posterior$draws[resample(fit, check_count(ndraws))$picked, columns, drop = FALSE]
   list(
     observations = observations[is.null(response) | names(observations) %in% response],
     graph = tracer$graph,
-    evaluate = function(x) core_evaluate(tracer$graph, x, inputs, numeric(), engine_settings(fit$control))
+    evaluate = function(x) {
+      core_evaluate(tracer$graph, x, inputs, numeric(), engine_settings(fit$control))
+    }
   )
 }
 
@@ -88,18 +116,36 @@ log_lik.elbo_model <- function(object, newdata = NULL, ndraws = 4000, response =
 
 #' @rdname posterior_predict
 #' @export
-posterior_predict.elbo_model <- function(object, newdata = NULL, ndraws = 4000, response = NULL, ...) {
+posterior_predict.elbo_model <- function(
+  object,
+  newdata = NULL,
+  ndraws = 4000,
+  response = NULL,
+  ...
+) {
   check_no_dots(...)
   observed <- observe(object, newdata, response, ndraws)
   # One pass of the graph serves all the statements.
-  slots <- unique(rapply(lapply(unname(observed$observations), `[[`, "distribution"), as.vector, "elbo_traced"))
+  slots <- unique(rapply(
+    lapply(unname(observed$observations), `[[`, "distribution"),
+    as.vector,
+    "elbo_traced"
+  ))
   values <- if (length(slots)) observed$evaluate(with_graph(slots, observed$graph))
   draws_of <- function(x) {
-    if (is_traced(x)) values[, match(x, slots), drop = FALSE] else matrix(x, ndraws, length(x), byrow = TRUE)
+    if (is_traced(x)) {
+      values[, match(x, slots), drop = FALSE]
+    } else {
+      matrix(x, ndraws, length(x), byrow = TRUE)
+    }
   }
   simulated <- lapply(observed$observations, function(each) {
     several <- !is.null(each$distribution$event)
-    rows <- max(distribution_rows(each$distribution), if (several) row_count(each$x) else length(each$x), if (is.null(each$x) && is.data.frame(newdata)) nrow(newdata))
+    rows <- max(
+      distribution_rows(each$distribution),
+      if (several) row_count(each$x) else length(each$x),
+      if (is.null(each$x) && is.data.frame(newdata)) nrow(newdata)
+    )
     simulate_distribution(each$distribution, rows, ndraws, draws_of)
   })
   name_columns(do.call(cbind, simulated), names(simulated), vapply(simulated, ncol, 0))

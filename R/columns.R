@@ -38,7 +38,7 @@ with_levels <- function(values, levels, name) {
   if (identical(levels(values), levels)) {
     return(values)
   }
-  coded <- factor(as_labels(values), levels, exclude = NULL)
+  coded <- structure(match_labels(values, levels), levels = levels, class = "factor")
   unseen <- unique(as_labels(values)[is.na(coded) & !is.na(values)])
   if (length(unseen)) {
     refuse(
@@ -64,6 +64,20 @@ column_blocks <- function(recipe, frame) {
 
 # The frame of a recipe's variables in new data, with its missing values left in.
 new_frame <- function(terms, newdata) {
+  for (variable in term_variables(terms)) {
+    if (
+      reaches_outside(variable, newdata) &&
+        NROW(try(eval(variable, newdata, environment(terms)), TRUE)) > 1
+    ) {
+      refuse(
+        c(
+          "{.code {deparse1(variable)}} can't be evaluated in {.arg newdata}.",
+          i = "Refit with plain column names, and a {.arg data} argument."
+        ),
+        "unknown_column"
+      )
+    }
+  }
   frame <- naming_unknowns(
     model.frame(terms, newdata, na.action = na.pass),
     term_variables(terms),
@@ -86,7 +100,7 @@ conform <- function(frame, recipe) {
   classes <- attr(recipe$terms, "dataClasses")
   for (name in setdiff(names(classes), names(recipe$levels))) {
     wanted <- sub("nmatrix.1$", "numeric", classes[[name]])
-    given <- sub("nmatrix.1$", "numeric", .MFclass(frame[[name]]))
+    given <- sub("nmatrix.1$", "numeric", variable_class(frame[[name]]))
     if (given == "logical" && all(is.na(frame[[name]])) && wanted == "numeric") {
       frame[[name]] <- as.double(frame[[name]])
     } else if (given != wanted) {

@@ -61,9 +61,16 @@ check_control <- function(control) {
 }
 
 refuse_blackbox_settings <- function(control, caller) {
-  given <- c(estimator = control$estimator != "auto", optimizer = control$optimizer != "auto", batch_size = !is.null(control$batch_size))
+  given <- c(
+    estimator = control$estimator != "auto",
+    optimizer = control$optimizer != "auto",
+    batch_size = !is.null(control$batch_size)
+  )
   if (any(given)) {
-    refuse("{.fn {caller}} has no use for {.arg {names(which(given))}} in {.fn vi_control}.", "bad_argument")
+    refuse(
+      "{.fn {caller}} has no use for {.arg {names(which(given))}} in {.fn vi_control}.",
+      "bad_argument"
+    )
   }
 }
 

@@ -4,7 +4,9 @@
 declared_rows <- function(distribution, shape) {
   size <- distribution$event(distribution$values)
   if (!is.null(shape) && (length(shape) > 2 || shape[length(shape)] != size)) {
-    mistake("{.fn {distribution$name}} has {size} variables here, so the brackets must be {.code [{size}]} or {.code [rows, {size}]}.")
+    mistake(
+      "{.fn {distribution$name}} has {size} variables here, so the brackets must be {.code [{size}]} or {.code [rows, {size}]}."
+    )
   }
   if (length(shape) == 2) shape[1] else 1
 }
@@ -22,10 +24,15 @@ declare_simplex <- function(graph, distribution, shape, adaptive) {
   rows <- declared_rows(distribution, shape)
   size <- distribution$event(distribution$values)
   if (size < 2) {
-    mistake("{.fn dirichlet} needs a vector of two or more concentrations, such as {.code rep(1, K)}.")
+    mistake(
+      "{.fn dirichlet} needs a vector of two or more concentrations, such as {.code rep(1, K)}."
+    )
   }
   ratios <- joined(list(core_inputs(graph, rows * (size - 1)), numeric(rows)))
-  logs <- reshaped(ratios - core_reduce_rows(ratios, rows, TRUE)[rep(seq_len(rows), size)], c(rows, size))
+  logs <- reshaped(
+    ratios - core_reduce_rows(ratios, rows, TRUE)[rep(seq_len(rows), size)],
+    c(rows, size)
+  )
   shares <- exp(logs)
   core_add_term(graph, logs)
   core_add_term(graph, dirichlet_log_density(shares, distribution$values))
@@ -61,7 +68,11 @@ declare_multi_normal <- function(graph, distribution, shape, adaptive) {
   for (k in seq_len(size)) {
     location <- means[, k]
     if (k > 1) {
-      location <- location + reshaped(matrix_product(reshaped(joined(standards), c(rows, k - 1)), reshaped(root[k, seq_len(k - 1)], c(k - 1, 1))))
+      location <- location +
+        reshaped(matrix_product(
+          reshaped(joined(standards), c(rows, k - 1)),
+          reshaped(root[k, seq_len(k - 1)], c(k - 1, 1))
+        ))
     }
     standard <- core_effects(graph, location, root[k, k], rows)
     standards[[k]] <- standard$for_prior
@@ -76,7 +87,9 @@ declare_multi_normal <- function(graph, distribution, shape, adaptive) {
 declare_correlations <- function(graph, distribution, shape, adaptive) {
   size <- shape[1]
   if (length(shape) != 2 || shape[2] != size || size < 2 || length(distribution$values$eta) != 1) {
-    mistake("A correlation matrix is declared with its size and one shape, as in {.code R[K, K] ~ lkj_corr(2)}.")
+    mistake(
+      "A correlation matrix is declared with its size and one shape, as in {.code R[K, K] ~ lkj_corr(2)}."
+    )
   }
   log_left <- numeric(size)
   columns <- list()
@@ -89,5 +102,8 @@ declare_correlations <- function(graph, distribution, shape, adaptive) {
     log_left <- log_left[-1] + log_slope / 2 + log(2)
   }
   root <- reshaped(joined(c(columns, list(numeric(size - 1), exp(log_left)))), c(size, size))
-  reshaped(rearranged(function(x, one) `diag<-`(x, value = one), list(matrix_product(root, t(root)), 1)))
+  reshaped(rearranged(
+    function(x, one) `diag<-`(x, value = one),
+    list(matrix_product(root, t(root)), 1)
+  ))
 }

@@ -8,14 +8,16 @@ declare_parameter <- function(graph, distribution, shape, adaptive, multiplier =
   size <- prod(shape)
   rows <- distribution_rows(distribution)
   if (!rows %in% c(1, size)) {
-    mistake(if (is.null(shape)) {
-      c(
-        "Its left side is not in {.arg data}, so it is one parameter, but its right side has length {rows}.",
-        i = "Check the spelling of the response, or give the parameter a size in brackets."
-      )
-    } else {
-      "Its left side has length {size} but its right side has length {rows}."
-    })
+    mistake(
+      if (is.null(shape)) {
+        c(
+          "Its left side is not in {.arg data}, so it is one parameter, but its right side has length {rows}.",
+          i = "Check the spelling of the response, or give the parameter a size in brackets."
+        )
+      } else {
+        "Its left side has length {size} but its right side has length {rows}."
+      }
+    )
   }
   if (isTRUE(distribution$discrete)) {
     return(declare_discrete(graph, distribution, size))
@@ -38,7 +40,9 @@ declare_parameter <- function(graph, distribution, shape, adaptive, multiplier =
   constrained$value
 }
 
-is_known <- function(distribution) !any(vapply(c(distribution$values, distribution[c("lower", "upper")]), is_traced, NA))
+is_known <- function(distribution) {
+  !any(vapply(c(distribution$values, distribution[c("lower", "upper")]), is_traced, NA))
+}
 
 # The inverse of constrain_each().
 unconstrained <- function(x, ends) {
@@ -52,7 +56,11 @@ constrain_each <- function(free, lower, upper) {
     if (is.null(upper)) {
       if (is.null(lower)) take(free) else lower + exp(take(free))
     } else {
-      if (is.null(lower)) upper - exp(take(free)) else lower + (upper - lower) * elementwise("plogis", take(free))
+      if (is.null(lower)) {
+        upper - exp(take(free))
+      } else {
+        lower + (upper - lower) * elementwise("plogis", take(free))
+      }
     }
   })
   log_slope <- by_finite_ends(lower, upper, length(free), function(lower, upper, take) {
@@ -71,14 +79,20 @@ constrain_ordered <- function(free, lower, upper) {
     mistake("An ordered parameter takes one lower and one upper bound.")
   }
   if (is_infinite(lower) && is_infinite(upper)) {
-    list(value = cumsum(joined(list(free[1], if (length(free) > 1) exp(free[-1])))), log_slope = free[-1])
+    list(
+      value = cumsum(joined(list(free[1], if (length(free) > 1) exp(free[-1])))),
+      log_slope = free[-1]
+    )
   } else if (is_infinite(upper)) {
     list(value = lower + cumsum(exp(free)), log_slope = free)
   } else if (is_infinite(lower)) {
     list(value = (upper - cumsum(exp(free)))[rev(seq_along(free))], log_slope = free)
   } else {
     log_left <- -cumsum(softplus(free))
-    list(value = upper - (upper - lower) * exp(log_left), log_slope = log(upper - lower) + log_left - softplus(-free))
+    list(
+      value = upper - (upper - lower) * exp(log_left),
+      log_slope = log(upper - lower) + log_left - softplus(-free)
+    )
   }
 }
 
@@ -98,7 +112,11 @@ log_chance_of_order <- function(distribution, size) {
     ))
   }
   elements <- lapply(seq_len(size), element_of, distribution = distribution)
-  grid <- sort(unlist(lapply(elements, distribution_quantile, pnorm(seq(-5, 5, length.out = 20 + 400 %/% size)))))
+  grid <- sort(unlist(lapply(
+    elements,
+    distribution_quantile,
+    pnorm(seq(-5, 5, length.out = 20 + 400 %/% size))
+  )))
   chance <- rep(1, length(grid))
   for (element in elements) {
     mass <- diff(c(0, distribution_cdf(element, grid))) / exp(log_kept_mass(element))
@@ -118,7 +136,9 @@ most_states <- 1000
 
 declare_discrete <- function(graph, distribution, size) {
   ends <- support_of(distribution)
-  if (is_traced(ends[[1]]) || is_traced(ends[[2]]) || max(ends[[2]]) - min(ends[[1]]) >= most_states) {
+  if (
+    is_traced(ends[[1]]) || is_traced(ends[[2]]) || max(ends[[2]]) - min(ends[[1]]) >= most_states
+  ) {
     mistake(c(
       "A discrete parameter may have at most {big(most_states)} values, between ends that are data.",
       i = "If this is a response, it is missing from {.arg data}. Otherwise, give it an {.arg upper} bound."
@@ -138,12 +158,19 @@ declare_discrete <- function(graph, distribution, size) {
 # has mean zero, and an unknown `multiplier` scales it.
 is_effect <- function(distribution, size, multiplier) {
   values <- distribution$values
-  if (!isTRUE(distribution$location_scale) || !is.null(distribution$lower %||% distribution$upper) || distribution$ordered) {
+  if (
+    !isTRUE(distribution$location_scale) ||
+      !is.null(distribution$lower %||% distribution$upper) ||
+      distribution$ordered
+  ) {
     FALSE
   } else if (is.null(multiplier)) {
     is_traced(values$mu) || is_traced(values$sigma)
   } else {
-    is_traced(multiplier) && length(multiplier) %in% c(1, size) && !is_traced(values$mu) && all(values$mu == 0)
+    is_traced(multiplier) &&
+      length(multiplier) %in% c(1, size) &&
+      !is_traced(values$mu) &&
+      all(values$mu == 0)
   }
 }
 

@@ -130,7 +130,10 @@ judge_against <- function(fit, reference) {
 # From the 5%, 50% and 95% quantiles, which exist whatever the tails and notice a second mode.
 centre_and_spread <- function(fit) {
   table <- parameter_table(fit, 0.9)
-  cbind((table[, 1] + (table[, 3] + table[, 4]) / 2) / 2, (table[, 4] - table[, 3]) / (2 * qnorm(0.95)))
+  cbind(
+    (table[, 1] + (table[, 3] + table[, 4]) / 2) / 2,
+    (table[, 4] - table[, 3]) / (2 * qnorm(0.95))
+  )
 }
 
 warn_if_doubtful <- function(fit) {

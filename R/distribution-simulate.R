@@ -4,7 +4,12 @@
 distribution_cdf <- function(distribution, x) {
   ends <- support_of(distribution)
   distribution$upper <- pmin(pmax(x, ends[[1]] + 1e-300), ends[[2]])
-  exp(core_log_probability(distribution$name, distribution$values, distribution$lower, distribution$upper))
+  exp(core_log_probability(
+    distribution$name,
+    distribution$values,
+    distribution$lower,
+    distribution$upper
+  ))
 }
 
 distribution_quantile <- function(distribution, p) {
@@ -24,13 +29,22 @@ simulate_distribution <- function(distribution, rows, ndraws, draws_of) {
   each <- function(x) if (!is.null(x)) rep_len(draws_of(x), ndraws * rows)
   if (!is.null(distribution$simulate)) {
     draws <- lapply(values, draws_of)
-    one <- function(s) c(distribution$simulate(rows, Map(function(x, like) reshaped(x[s, ], dim(like)), draws, values)))
+    one <- function(s) {
+      c(distribution$simulate(
+        rows,
+        Map(function(x, like) reshaped(x[s, ], dim(like)), draws, values)
+      ))
+    }
     return(matrix(unlist(lapply(seq_len(ndraws), one)), ndraws, byrow = TRUE))
   }
   p <- runif(ndraws * rows)
   column <- function(x, k) each(if (row_count(x) == 1) x[k] else x[, k])
   category <- function(shares) {
-    sums <- Reduce(`+`, lapply(seq_len(row_width(shares) - 1), column, x = shares), accumulate = TRUE)
+    sums <- Reduce(
+      `+`,
+      lapply(seq_len(row_width(shares) - 1), column, x = shares),
+      accumulate = TRUE
+    )
     Reduce(function(passed, sum) passed + (p > sum), sums, rep(1, length(p)))
   }
   simulated <- switch(

@@ -8,10 +8,22 @@
 #
 # The core has the densities of those with nothing more. The others bring their own `log_density`, and
 # those of several variables also `event` (how many), `declare` and `simulate`.
-describe_distribution <- function(arguments, quantile = NULL, ends = c(-Inf, Inf), support = function(a) as.list(ends), ...) {
+describe_distribution <- function(
+  arguments,
+  quantile = NULL,
+  ends = c(-Inf, Inf),
+  support = function(a) as.list(ends),
+  ...
+) {
   formals <- c(rep(list(rlang::missing_arg()), length(arguments)), list(NULL, NULL, FALSE))
   names(formals) <- c(arguments, "lower", "upper", "ordered")
-  list(names = arguments, arguments = as.function(c(formals, list(NULL))), support = support, quantile = quantile, ...)
+  list(
+    names = arguments,
+    arguments = as.function(c(formals, list(NULL))),
+    support = support,
+    quantile = quantile,
+    ...
+  )
 }
 
 location_scale <- function(standard_quantile, shapes = NULL) {
@@ -33,16 +45,45 @@ distributions <- list(
   cauchy = location_scale(qcauchy),
   logistic = location_scale(qlogis),
   double_exponential = location_scale(function(p) sign(0.5 - p) * log(2 * pmin(p, 1 - p))),
-  lognormal = on_positives(c("mu", "sigma"), function(p, a) qlnorm(p, a$mu, a$sigma), "sigma", open = TRUE),
+  lognormal = on_positives(
+    c("mu", "sigma"),
+    function(p, a) qlnorm(p, a$mu, a$sigma),
+    "sigma",
+    open = TRUE
+  ),
   exponential = on_positives("beta", function(p, a) qexp(p, a$beta)),
   gamma = on_positives(c("alpha", "beta"), function(p, a) qgamma(p, a$alpha, a$beta), open = TRUE),
-  inv_gamma = on_positives(c("alpha", "beta"), function(p, a) 1 / qgamma(1 - p, a$alpha, a$beta), open = TRUE),
-  weibull = on_positives(c("alpha", "sigma"), function(p, a) qweibull(p, a$alpha, a$sigma), open = TRUE),
-  beta = describe_distribution(c("alpha", "beta"), function(p, a) qbeta(p, a$alpha, a$beta), 0:1, positive = c("alpha", "beta"), open = TRUE),
-  uniform = describe_distribution(c("alpha", "beta"), function(p, a) qunif(p, a$alpha, a$beta), support = unname),
+  inv_gamma = on_positives(
+    c("alpha", "beta"),
+    function(p, a) 1 / qgamma(1 - p, a$alpha, a$beta),
+    open = TRUE
+  ),
+  weibull = on_positives(
+    c("alpha", "sigma"),
+    function(p, a) qweibull(p, a$alpha, a$sigma),
+    open = TRUE
+  ),
+  beta = describe_distribution(
+    c("alpha", "beta"),
+    function(p, a) qbeta(p, a$alpha, a$beta),
+    0:1,
+    positive = c("alpha", "beta"),
+    open = TRUE
+  ),
+  uniform = describe_distribution(
+    c("alpha", "beta"),
+    function(p, a) qunif(p, a$alpha, a$beta),
+    support = unname
+  ),
   flat = describe_distribution(character(), log_density = function(x, a) rep(0, length(x))),
 
-  bernoulli = describe_distribution("theta", function(p, a) as.double(p > 1 - a$theta), 0:1, unit = "theta", discrete = TRUE),
+  bernoulli = describe_distribution(
+    "theta",
+    function(p, a) as.double(p > 1 - a$theta),
+    0:1,
+    unit = "theta",
+    discrete = TRUE
+  ),
   binomial = describe_distribution(
     c("N", "theta"),
     function(p, a) qbinom(p, a$N, a$theta),
@@ -51,7 +92,11 @@ distributions <- list(
     discrete = TRUE
   ),
   poisson = on_positives("lambda", function(p, a) qpois(p, a$lambda), NULL, discrete = TRUE),
-  neg_binomial_2 = on_positives(c("mu", "phi"), function(p, a) qnbinom(p, a$phi, mu = a$mu), discrete = TRUE),
+  neg_binomial_2 = on_positives(
+    c("mu", "phi"),
+    function(p, a) qnbinom(p, a$phi, mu = a$mu),
+    discrete = TRUE
+  ),
   categorical = describe_distribution(
     "theta",
     support = function(a) list(1, row_width(a$theta)),
@@ -79,7 +124,9 @@ distributions <- list(
     rows = function(a) row_count(a$alpha),
     log_density = function(x, a) dirichlet_log_density(x, a),
     declare = function(...) declare_simplex(...),
-    simulate = function(rows, a) proportions(matrix(rgamma(rows * row_width(a$alpha), as_rows(a$alpha, rows)), rows), 1)
+    simulate = function(rows, a) {
+      proportions(matrix(rgamma(rows * row_width(a$alpha), as_rows(a$alpha, rows)), rows), 1)
+    }
   ),
   multi_normal = describe_distribution(
     c("mu", "Sigma"),
@@ -92,7 +139,9 @@ distributions <- list(
       as_rows(a$mu, rows, size) + matrix(rnorm(rows * size), rows) %*% chol(a$Sigma)
     }
   ),
-  lkj_corr = describe_distribution("eta", positive = "eta", declare = function(...) declare_correlations(...))
+  lkj_corr = describe_distribution("eta", positive = "eta", declare = function(...) {
+    declare_correlations(...)
+  })
 )
 
 # A vector, or a one-column matrix, is one row that all rows share.

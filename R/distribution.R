@@ -9,10 +9,21 @@ new_distribution <- function(name, values, lower = NULL, upper = NULL, ordered =
   if (!is.null(lower %||% upper) && !can_truncate(name)) {
     mistake("{.fn {name}} can't be truncated.")
   }
-  c(distribution, list(name = name, values = values, lower = lower, upper = upper, ordered = isTRUE(data_only(ordered))))
+  c(
+    distribution,
+    list(
+      name = name,
+      values = values,
+      lower = lower,
+      upper = upper,
+      ordered = isTRUE(data_only(ordered))
+    )
+  )
 }
 
-can_truncate <- function(name) name == "flat" || (name != "bernoulli" && !is.null(distributions[[name]]$quantile))
+can_truncate <- function(name) {
+  name == "flat" || (name != "bernoulli" && !is.null(distributions[[name]]$quantile))
+}
 
 check_parameter <- function(value, argument, name, distribution) {
   if (is_traced(value)) {
@@ -62,7 +73,8 @@ new_mixture <- function(weights, ..., ordered = FALSE) {
     rows = function(a) max(row_count(weights), vapply(parts, distribution_rows, 0)),
     log_density = function(x, a) {
       terms <- lapply(seq_along(parts), function(k) {
-        log(if (row_count(weights) == 1) weights[k] else weights[, k]) + log_density(parts[[k]], x, guard = TRUE)
+        log(if (row_count(weights) == 1) weights[k] else weights[, k]) +
+          log_density(parts[[k]], x, guard = TRUE)
       })
       Reduce(function(a, b) elementwise("log_add_exp", a, b), terms)
     }
@@ -71,7 +83,11 @@ new_mixture <- function(weights, ..., ordered = FALSE) {
 
 # How many values, or rows of values, the arguments are for.
 distribution_rows <- function(distribution) {
-  own <- if (is.null(distribution$rows)) lengths(distribution$values) else distribution$rows(distribution$values)
+  own <- if (is.null(distribution$rows)) {
+    lengths(distribution$values)
+  } else {
+    distribution$rows(distribution$values)
+  }
   max(1, own, length(distribution$lower), length(distribution$upper))
 }
 
@@ -94,9 +110,17 @@ lesser <- function(a, b) if (is_traced(a) || is_traced(b)) -greater(-a, -b) else
 
 support_of <- function(distribution) {
   ends <- distribution$support(distribution$values)
-  if (!is.null(distribution$lower)) ends[[1]] <- greater(ends[[1]], distribution$lower)
-  if (!is.null(distribution$upper)) ends[[2]] <- lesser(ends[[2]], distribution$upper)
-  if (!is_traced(ends[[1]]) && !is_traced(ends[[2]]) && !isTRUE(all(ends[[1]] < ends[[2]] + isTRUE(distribution$discrete)))) {
+  if (!is.null(distribution$lower)) {
+    ends[[1]] <- greater(ends[[1]], distribution$lower)
+  }
+  if (!is.null(distribution$upper)) {
+    ends[[2]] <- lesser(ends[[2]], distribution$upper)
+  }
+  if (
+    !is_traced(ends[[1]]) &&
+      !is_traced(ends[[2]]) &&
+      !isTRUE(all(ends[[1]] < ends[[2]] + isTRUE(distribution$discrete)))
+  ) {
     mistake("Its lower bound is not below its upper bound.")
   }
   ends
@@ -107,9 +131,13 @@ log_density <- function(distribution, x, guard = FALSE) {
   outside <- 0
   ends <- if (guard) support_of(distribution)
   for (side in seq_along(ends)) {
-    if (all(is_infinite(ends[[side]]))) next
+    if (all(is_infinite(ends[[side]]))) {
+      next
+    }
     excess <- if (side == 1) elementwise("-", x, ends[[1]]) else elementwise("-", ends[[2]], x)
-    if (!is_traced(excess) && all(excess >= 0)) next
+    if (!is_traced(excess) && all(excess >= 0)) {
+      next
+    }
     outside <- outside + if_negative(excess, -Inf, 0)
     x <- if_negative(excess, ends[[side]], x)
   }
@@ -127,9 +155,18 @@ log_density <- function(distribution, x, guard = FALSE) {
 # The log of the probability that truncation keeps.
 log_kept_mass <- function(distribution) {
   above <- (distribution$lower %||% -Inf) - isTRUE(distribution$discrete)
-  by_finite_ends(above, distribution$upper %||% Inf, distribution_rows(distribution), function(above, upper, take) {
-    if (is.null(above %||% upper)) 0 else core_log_probability(distribution$name, lapply(distribution$values, take), above, upper)
-  })
+  by_finite_ends(
+    above,
+    distribution$upper %||% Inf,
+    distribution_rows(distribution),
+    function(above, upper, take) {
+      if (is.null(above %||% upper)) {
+        0
+      } else {
+        core_log_probability(distribution$name, lapply(distribution$values, take), above, upper)
+      }
+    }
+  )
 }
 
 # Joins compute(lower, upper, take) over the sets of elements that have the same ends finite. An
@@ -159,7 +196,9 @@ observed_values <- function(x, distribution, label) {
     x <- as.factor(x)
     binary <- distribution$name == "bernoulli" && nlevels(x) == 2
     if (!binary && !distribution$name %in% c("categorical", "ordered_logistic")) {
-      mistake("{.code {label}} holds {nlevels(x)} categor{?y/ies}, which {.fn {distribution$name}} can't give.")
+      mistake(
+        "{.code {label}} holds {nlevels(x)} categor{?y/ies}, which {.fn {distribution$name}} can't give."
+      )
     }
     x <- as.integer(x) - binary
   }
@@ -169,12 +208,18 @@ observed_values <- function(x, distribution, label) {
   bad <- !is.finite(x) | (isTRUE(distribution$discrete) & x != round(x))
   ends <- support_of(distribution)
   for (side in 1:2) {
-    if (is_traced(ends[[side]])) next
+    if (is_traced(ends[[side]])) {
+      next
+    }
     gap <- c(1, -1)[side] * elementwise("-", x, ends[[side]])
-    bad <- bad | gap < 0 | (isTRUE(distribution$open) & x == distribution$support(distribution$values)[[side]])
+    bad <- bad |
+      gap < 0 |
+      (isTRUE(distribution$open) & x == distribution$support(distribution$values)[[side]])
   }
   if (any(bad)) {
-    mistake("Element {which(bad)[1]} of {.code {label}} is {x[bad][1]}, which is outside the support of {.fn {distribution$name}}.")
+    mistake(
+      "Element {which(bad)[1]} of {.code {label}} is {x[bad][1]}, which is outside the support of {.fn {distribution$name}}."
+    )
   }
   x
 }
@@ -184,7 +229,9 @@ log_density_terms <- function(distribution, x) {
   if (!is.null(distribution$event)) {
     size <- distribution$event(distribution$values)
     if (row_width(x) != size) {
-      mistake("Its left side has {shape_text(x)}, but {.fn {distribution$name}} has {size} variables.")
+      mistake(
+        "Its left side has {shape_text(x)}, but {.fn {distribution$name}} has {size} variables."
+      )
     }
     return(distribution$log_density(as_rows(x, row_count(x)), distribution$values))
   }

@@ -14,6 +14,22 @@ local_draws <- function(fit, sample, which) UseMethod("local_draws")
 # Which `table` of a summary and which `panel` of a plot each variable belongs in.
 parameter_groups <- function(fit, names) UseMethod("parameter_groups")
 
+# The `size` and `labels` of each array whose elements are named by labels.
+labelled_shapes <- function(fit) UseMethod("labelled_shapes")
+
+# Names such as "mu", "a[north]" and "z[2,1]".
+element_names <- function(name, shape) {
+  if (is.null(shape$size)) {
+    return(name)
+  }
+  labels <- lapply(seq_along(shape$size), function(k) shape$labels[[k]] %||% seq_len(shape$size[k]))
+  sprintf(
+    "%s[%s]",
+    name,
+    Reduce(function(rows, columns) outer(rows, columns, paste, sep = ","), labels)
+  )
+}
+
 # Picks at even steps through the weights, in random order.
 systematic_picks <- function(weights, ndraws) {
   edges <- cumsum(weights)
@@ -111,7 +127,31 @@ as_draws_list.elbo_fit <- function(x, ...) posterior::as_draws_list(as_draws.elb
 
 #' @rdname as_draws.elbo_fit
 #' @exportS3Method posterior::as_draws_rvars
-as_draws_rvars.elbo_fit <- function(x, ...) posterior::as_draws_rvars(as_draws.elbo_fit(x, ...))
+as_draws_rvars.elbo_fit <- function(x, ...) {
+  draws <- unclass(as_draws.elbo_fit(x, ...))
+  # Labels can't be parsed back from the names: a numeric one would be read as a position.
+  arrays <- list()
+  shapes <- labelled_shapes(x)
+  for (name in names(shapes)) {
+    own <- match(element_names(name, shapes[[name]]), colnames(draws))
+    if (!anyNA(own)) {
+      arrays[[name]] <- posterior::rvar(array(
+        draws[, own],
+        c(nrow(draws), shapes[[name]]$size),
+        c(list(NULL), shapes[[name]]$labels)
+      ))
+    } else {
+      arrays[colnames(draws)[na.omit(own)]] <- lapply(na.omit(own), function(j) {
+        posterior::rvar(unname(draws[, j]))
+      })
+    }
+    draws <- draws[, setdiff(seq_len(ncol(draws)), own), drop = FALSE]
+  }
+  posterior::as_draws_rvars(c(
+    if (ncol(draws)) as.list(posterior::as_draws_rvars(posterior::as_draws_matrix(draws))),
+    arrays
+  ))
+}
 
 #' @rdname as_draws.elbo_fit
 #' @exportS3Method posterior::variables

@@ -11,8 +11,14 @@ binomial_rules <- function() {
 read_binomial <- function(y, weights, check) {
   if (is.character(y) || is.factor(y)) {
     y <- as.factor(y)
-    check$type(nlevels(y) <= 2, "two categories, or be modelled with cumulative()")
-    y <- as.integer(y) - 1L
+    if (nlevels(y) > 2) {
+      y <- droplevels(y)
+    }
+    check$type(
+      nlevels(y) == 2,
+      "two categories, or have two levels. For more, use cumulative() or categorical()"
+    )
+    return(c(binomial_rows(as.integer(y) - 1, weights, 0), success = levels(y)[2]))
   }
   if (NCOL(y) == 2) {
     check$type(is.numeric(y), "counts of successes and failures")
@@ -32,7 +38,12 @@ read_binomial <- function(y, weights, check) {
   successes <- y * weights
   # Proportions are often stored with a few decimals only.
   inexact <- y > 0 & y < 1 & (abs(successes - round(successes)) > 0.005 * weights | weights == 1)
-  check$values(y, inexact, "0 or 1, or proportions whose trials are given as weights")
+  wanted <- if (all(weights == 1)) {
+    "0 or 1, or proportions whose trials are given as weights"
+  } else {
+    "proportions that give whole numbers of successes when multiplied by the weights"
+  }
+  check$values(y, inexact, wanted)
   log_choose <- -log1p(weights) - lbeta(weights - successes + 1, successes + 1)
   binomial_rows(y, weights, sum(log_choose))
 }

@@ -52,7 +52,7 @@ resolve_family <- function(family) {
     refuse(
       c(
         "The family {.val {family$family}} is not supported.",
-        i = "Use one of {.fn {names(makers)}}."
+        i = "Use one of {.or {.code {sub('Gamma()', 'Gamma(\"log\")', paste0(names(makers), '()'), fixed = TRUE)}}}."
       ),
       "bad_family"
     )

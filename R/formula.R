@@ -15,6 +15,15 @@ as_two_sided_formula <- function(formula, env) {
   if (rlang::is_string(formula)) {
     formula <- tryCatch(str2lang(formula), error = function(e) formula)
   }
+  if (is.data.frame(formula)) {
+    refuse(
+      c(
+        "{.arg formula} must be a formula, not a data frame.",
+        i = "In a pipe, write {.code data = _}."
+      ),
+      "bad_argument"
+    )
+  }
   check_argument(
     rlang::is_formula(formula, lhs = TRUE),
     formula,
@@ -48,6 +57,20 @@ split_bars <- function(expr) {
     if (added && is_bar(term)) {
       bars <- c(bars, term)
       next
+    }
+    if (
+      call_name(term) %in%
+        c("diag", "cs", "us", "ar1", "toep", "ou", "rr") &&
+        length(term) > 1 &&
+        is_bar(term[[2]])
+    ) {
+      refuse(
+        c(
+          "{.code {deparse1(term)}} is not supported.",
+          i = "Write {.code (x | group)} for correlated effects, or {.code (x || group)} for independent ones."
+        ),
+        "bad_formula"
+      )
     }
     if (has_bar(term)) {
       if (!added || !rlang::is_call(term, "(")) {
@@ -106,7 +129,7 @@ variable_name <- function(expr) {
 
 sum_of <- function(exprs) Reduce(function(a, b) call("+", a, b), exprs, 1)
 
-# A copy of `env` with only what `exprs` use, so that a saved fit does not carry its caller's frame.
+# A copy of `env` with only the `wanted` names, so that a saved fit does not carry its caller's frame.
 slim_environment <- function(wanted, env, functions_only = FALSE) {
   top <- topenv(env)
   slim <- new.env(parent = top)

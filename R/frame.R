@@ -6,9 +6,20 @@ build_frame <- function(parsed, data, extras, na_action) {
     unlist(lapply(parsed$bars, function(bar) c(term_variables(bar$effects), bar$variables)))
   ))
   formula <- as.formula(call("~", variables[[1]], sum_of(variables[-1])), env = env)
+  gaps <- NULL
   # na.omit() copies the whole frame even when it has nothing to omit.
   skip_if_complete <- function(frame) {
-    if (anyNA(frame) && !is.null(na_action)) match.fun(na_action)(frame) else frame
+    if (nrow(frame) == 0) {
+      return(frame)
+    }
+    gaps <<- if (anyNA(frame)) names(Filter(anyNA, frame))
+    if (length(gaps) && !is.null(na_action)) match.fun(na_action)(frame) else frame
+  }
+  for (name in names(Filter(rlang::is_string, extras))) {
+    refuse(
+      "{.arg {name}} takes a column's name without quotes, as in {.code {name} = {extras[[name]]}}.",
+      "bad_argument"
+    )
   }
   frame <- naming_unknowns(
     eval(as.call(c(
@@ -24,7 +35,17 @@ build_frame <- function(parsed, data, extras, na_action) {
     "data"
   )
   if (nrow(frame) == 0) {
-    refuse("No rows are left to fit, once those with missing values are dropped.", "bad_data")
+    refuse(
+      c(
+        "There are no rows to fit.",
+        i = if (length(gaps)) {
+          "Every row has a missing value, in {.or {.var {gaps}}}."
+        } else if (!is.null(extras$subset)) {
+          "Check {.arg subset}."
+        }
+      ),
+      "bad_data"
+    )
   }
   for (name in names(frame)) {
     values <- frame[[name]]
@@ -38,7 +59,8 @@ build_frame <- function(parsed, data, extras, na_action) {
       )
       check_finite(frame[name], extras)
     }
-    if (is.factor(values) && !all(tabulate(values, nlevels(values)))) {
+    # The response keeps its levels, since they say which one is a success.
+    if (name != names(frame)[1] && is.factor(values) && !all(tabulate(values, nlevels(values)))) {
       frame[[name]] <- drop_levels(values, name)
     }
   }
@@ -104,11 +126,28 @@ naming_unknowns <- function(expr, variables, data, env, argument) {
   })
 }
 
+# As model.frame() classes a variable, but telling dates, times and units of time apart.
+variable_class <- function(x) {
+  kind <- .MFclass(x)
+  if (kind == "other") paste(c(class(x)[1], attr(x, "units")), collapse = " in ") else kind
+}
+
+# Whether `expr` takes a column from some other object than `data`, as in `d$x`.
+reaches_outside <- function(expr, data) {
+  if (!is.call(expr)) {
+    return(FALSE)
+  }
+  if (rlang::is_call(expr, c("$", "[[")) && !any(all.vars(expr[[2]]) %in% names(data))) {
+    return(TRUE)
+  }
+  any(vapply(as.list(expr)[-1], reaches_outside, NA, data))
+}
+
 # Gives `terms` the frame's recipes for data-dependent terms such as poly().
 with_predvars <- function(terms, frame) {
   whole <- attr(frame, "terms")
   names <- vapply(term_variables(terms), variable_name, "")
   attr(terms, "predvars") <- attr(whole, "predvars")[c(1, 1 + match(names, names(frame)))]
-  attr(terms, "dataClasses") <- attr(whole, "dataClasses")[names]
+  attr(terms, "dataClasses") <- vapply(frame[names], variable_class, "")
   terms
 }

@@ -151,22 +151,26 @@ plain_ids <- function(x) {
   if (is.numeric(x) && !inherits(x, "integer64")) as.vector(unclass(x)) else as.character(x)
 }
 
-level_keys <- function(variables, values) {
-  codes <- Map(
-    function(x, known) {
-      if (is.factor(x)) {
-        return(match(levels(x), as_labels(known))[x])
-      }
-      x <- plain_ids(x)
-      if (is.numeric(x) == is.numeric(known)) {
-        match(x, known)
-      } else {
-        match(as_labels(x), as_labels(known))
-      }
-    },
-    variables,
-    values
+# Numbers match their spellings by value, so that 1e5, "1e+05" and "100000" are one level.
+match_labels <- function(x, known) {
+  if (is.factor(x)) {
+    return(match_labels(levels(x), known)[x])
+  }
+  x <- plain_ids(x)
+  if (is.numeric(x) == is.numeric(known)) {
+    return(match(x, known))
+  }
+  found <- match(as_labels(x), as_labels(known))
+  missed <- which(is.na(found))
+  replace(
+    found,
+    missed,
+    suppressWarnings(match(as.numeric(x[missed]), as.numeric(known), incomparables = NA))
   )
+}
+
+level_keys <- function(variables, values) {
+  codes <- Map(match_labels, variables, values)
   key <- codes[[1]]
   for (j in seq_along(codes)[-1]) {
     key <- (key - 1) * length(values[[j]]) + codes[[j]]

@@ -16,7 +16,11 @@ pick <- function(x, ..., drop = TRUE) {
 
 # A factor picks elements by its labels if they have names, so that the order of levels can't matter.
 by_level <- function(indices, x) {
-  labels <- if (length(indices) > 1) dimnames(x) else list(names(x) %||% if (NCOL(x) == 1) rownames(x))
+  labels <- if (length(indices) > 1) {
+    dimnames(x)
+  } else {
+    list(names(x) %||% if (NCOL(x) == 1) rownames(x))
+  }
   for (k in which(!vapply(indices, is_plain_index, NA))) {
     index <- if (is.factor(indices[[k]])) indices[[k]] else factor(indices[[k]])
     if (anyNA(index)) {
@@ -35,16 +39,25 @@ by_level <- function(indices, x) {
 pick_by_parameter <- function(x, indices, position, drop) {
   index <- indices[[position]]
   if (core_is_continuous(index)) {
-    mistake("An index depends on a continuous parameter. It may hold only data and discrete parameters.")
+    mistake(
+      "An index depends on a continuous parameter. It may hold only data and discrete parameters."
+    )
   }
   extent <- if (length(indices) == 1) length(x) else dim(x)[position]
-  signalCondition(structure(class = c("elbo_latent_index", "condition"), list(index = index, extent = extent)))
+  signalCondition(structure(
+    class = c("elbo_latent_index", "condition"),
+    list(index = index, extent = extent)
+  ))
   result <- NULL
   for (k in rev(seq_len(extent))) {
     indices[[position]] <- rep(k, length(index))
     candidate <- do.call(pick, c(list(x), indices, drop = FALSE))
     own <- index[if (length(indices) == 1) TRUE else c(slice.index(candidate, position))]
-    result <- if (is.null(result)) candidate else if_negative(reshaped(own - (k + 0.5), dim(candidate)), candidate, result)
+    result <- if (is.null(result)) {
+      candidate
+    } else {
+      if_negative(reshaped(own - (k + 0.5), dim(candidate)), candidate, result)
+    }
   }
   if (drop) base::drop(unname(result)) else result
 }

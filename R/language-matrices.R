@@ -1,6 +1,8 @@
 # Matrix algebra on traced arrays, with R's rules for shapes.
 
-shape_text <- function(x) if (is.matrix(x)) paste(dim(x), collapse = " by ") else paste("length", length(x))
+shape_text <- function(x) {
+  if (is.matrix(x)) paste(dim(x), collapse = " by ") else paste("length", length(x))
+}
 
 matrix_product <- function(x, y) {
   if (is.data.frame(x) || is.data.frame(y)) {
@@ -40,7 +42,9 @@ lower_factor <- function(x) {
 solved <- function(a, b = diag(NROW(a)), how = "solve") {
   size <- square_size(a)
   if (NROW(b) != size) {
-    mistake("The shapes in its system of equations do not match: {shape_text(a)} and {shape_text(b)}.")
+    mistake(
+      "The shapes in its system of equations do not match: {shape_text(a)} and {shape_text(b)}."
+    )
   }
   if (!is_traced(a)) {
     return(reshaped(matrix_product(solve(a), b), dim(b)))
@@ -60,9 +64,15 @@ diagonal <- function(x, nrow = length(x), ncol = nrow) {
 }
 
 outer_product <- function(X, Y, FUN = "*") {
-  operator <- if (is.character(FUN)) language[[FUN]] else language[[Find(function(name) identical(FUN, get(name)), c("+", "-", "*", "/", "^")) %||% ""]]
+  operator <- if (is.character(FUN)) {
+    language[[FUN]]
+  } else {
+    language[[Find(function(name) identical(FUN, get(name)), c("+", "-", "*", "/", "^")) %||% ""]]
+  }
   if (is.null(operator)) {
-    mistake('{.fn outer} takes only an arithmetic operator such as {.code "+"} where there are parameters.')
+    mistake(
+      '{.fn outer} takes only an arithmetic operator such as {.code "+"} where there are parameters.'
+    )
   }
   check_array_size(as.double(length(X)) * length(Y))
   values <- operator(X[rep(seq_along(X), length(Y))], Y[rep(seq_along(Y), each = length(X))])
@@ -90,6 +100,9 @@ most_elements <- 2e7
 
 check_array_size <- function(size) {
   if (size > most_elements) {
-    refuse("It makes an array of {big(size)} elements, and the limit is {big(most_elements)}.", c("too_large", "mistake"))
+    refuse(
+      "It makes an array of {big(size)} elements, and the limit is {big(most_elements)}.",
+      c("too_large", "mistake")
+    )
   }
 }

@@ -7,7 +7,9 @@ unary <- function(name) {
 
 binary <- function(name) {
   force(name)
-  function(e1, e2) if (missing(e2)) core_apply(name, list(0, e1)) else core_apply(name, list(e1, e2))
+  function(e1, e2) {
+    if (missing(e2)) core_apply(name, list(0, e1)) else core_apply(name, list(e1, e2))
+  }
 }
 
 mover <- function(move) {
@@ -18,7 +20,9 @@ mover <- function(move) {
 # A step in a continuous parameter has no gradient that could show it, so only discrete ones compare.
 is_less <- function(e1, e2) {
   if (core_is_continuous(e1) || core_is_continuous(e2)) {
-    mistake("It compares a continuous parameter. Comparisons may hold only data and discrete parameters.")
+    mistake(
+      "It compares a continuous parameter. Comparisons may hold only data and discrete parameters."
+    )
   }
   if_negative(elementwise("-", e1, e2), 1, 0)
 }
@@ -28,7 +32,9 @@ chosen <- function(test, yes, no) {
     return(if_negative(-differs(test, 0), yes, no))
   }
   if (!all(c(length(yes), length(no)) %in% c(1, length(test)))) {
-    mistake("In {.fn ifelse}, the test has length {length(test)} and the values have {length(yes)} and {length(no)}.")
+    mistake(
+      "In {.fn ifelse}, the test has length {length(test)} and the values have {length(yes)} and {length(no)}."
+    )
   }
   # A missing value does no harm where it is not chosen.
   known <- function(x, used) if (is_traced(x) || length(x) == 1) x else replace(x, !used, 0)
@@ -93,9 +99,13 @@ language <- list(
 
   sum = function(...) total(joined(list(...))),
   mean = function(x) total(x) / length(x),
-  cumsum = function(x) if (is_traced(x)) core_matrix_operation("cumsum", list(x), c(length(x), 1, 1)) else cumsum(x),
+  cumsum = function(x) {
+    if (is_traced(x)) core_matrix_operation("cumsum", list(x), c(length(x), 1, 1)) else cumsum(x)
+  },
   diff = function(x) x[-1] - x[-length(x)],
-  log_sum_exp = function(...) core_reduce_rows(if (...length() == 1) ..1 else joined(list(...)), 1, TRUE),
+  log_sum_exp = function(...) {
+    core_reduce_rows(if (...length() == 1) ..1 else joined(list(...)), 1, TRUE)
+  },
   rowSums = function(x) row_sums(x),
   colSums = function(x) row_sums(if (is.matrix(x)) t(x)),
 
@@ -118,17 +128,27 @@ language <- list(
 
   dnorm = function(x, mean = 0, sd = 1, log = FALSE) r_density("normal", log, x, mean, sd),
   dt = function(x, df, log = FALSE) r_density("student_t", log, x, df, 0, 1),
-  dcauchy = function(x, location = 0, scale = 1, log = FALSE) r_density("cauchy", log, x, location, scale),
-  dlogis = function(x, location = 0, scale = 1, log = FALSE) r_density("logistic", log, x, location, scale),
-  dlnorm = function(x, meanlog = 0, sdlog = 1, log = FALSE) r_density("lognormal", log, x, meanlog, sdlog),
+  dcauchy = function(x, location = 0, scale = 1, log = FALSE) {
+    r_density("cauchy", log, x, location, scale)
+  },
+  dlogis = function(x, location = 0, scale = 1, log = FALSE) {
+    r_density("logistic", log, x, location, scale)
+  },
+  dlnorm = function(x, meanlog = 0, sdlog = 1, log = FALSE) {
+    r_density("lognormal", log, x, meanlog, sdlog)
+  },
   dexp = function(x, rate = 1, log = FALSE) r_density("exponential", log, x, rate),
-  dgamma = function(x, shape, rate = 1 / scale, scale = 1, log = FALSE) r_density("gamma", log, x, shape, rate),
+  dgamma = function(x, shape, rate = 1 / scale, scale = 1, log = FALSE) {
+    r_density("gamma", log, x, shape, rate)
+  },
   dweibull = function(x, shape, scale = 1, log = FALSE) r_density("weibull", log, x, shape, scale),
   dbeta = function(x, shape1, shape2, log = FALSE) r_density("beta", log, x, shape1, shape2),
   dunif = function(x, min = 0, max = 1, log = FALSE) r_density("uniform", log, x, min, max),
   dbinom = function(x, size, prob, log = FALSE) r_density("binomial", log, x, size, prob),
   dpois = function(x, lambda, log = FALSE) r_density("poisson", log, x, lambda),
-  dnbinom = function(x, size, prob, mu = size * (1 - prob) / prob, log = FALSE) r_density("neg_binomial_2", log, x, mu, size)
+  dnbinom = function(x, size, prob, mu = size * (1 - prob) / prob, log = FALSE) {
+    r_density("neg_binomial_2", log, x, mu, size)
+  }
 )
 
 # These give data even when they are applied to a parameter.
@@ -155,7 +175,9 @@ depends_on <- function(expr, unknowns) {
 # The name of a call's function, less any package.
 call_name <- function(expr) {
   head <- if (is.call(expr)) expr[[1]]
-  if (rlang::is_call(head, "::")) head <- head[[3]]
+  if (rlang::is_call(head, "::")) {
+    head <- head[[3]]
+  }
   if (is.name(head)) as.character(head) else ""
 }
 
@@ -166,7 +188,13 @@ translate <- function(expr, unknowns) {
   }
   name <- call_name(expr)
   if (!depends_on(expr, unknowns)) {
-    return(if (name %in% c("$", "function")) expr else as.call(c(expr[[1]], translate_arguments(expr, unknowns))))
+    return(
+      if (name %in% c("$", "function")) {
+        expr
+      } else {
+        as.call(c(expr[[1]], translate_arguments(expr, unknowns)))
+      }
+    )
   }
   if (is.null(language[[name]])) {
     mistake(c(

@@ -120,7 +120,7 @@ new_extra <- function(fit, expr, newdata, name) {
   if (
     !is.null(values) &&
       (!any(all.vars(expr) %in% names(newdata)) ||
-        rlang::is_call(expr, "$") ||
+        reaches_outside(expr, newdata) ||
         length(values) != nrow(newdata))
   ) {
     refuse(

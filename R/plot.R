@@ -65,7 +65,10 @@ plot_draws <- function(fit, variable) {
   if (!is.null(variable)) {
     return(draws_matrix(fit, 4000, variable))
   }
-  draws <- parameter_draws(fit, resample(fit, if (length(fit$posterior$weights) > 1024) 4000 else 1024))
+  draws <- parameter_draws(
+    fit,
+    resample(fit, if (length(fit$posterior$weights) > 1024) 4000 else 1024)
+  )
   draws[, is_shown(colnames(draws)), drop = FALSE]
 }
 
@@ -79,10 +82,17 @@ plot_intervals <- function(draws, panels, level) {
   ggplot2::ggplot(table, ggplot2::aes(.data$median, .data$name)) +
     zero_line(table[signed, ]) +
     ggplot2::geom_linerange(ggplot2::aes(xmin = .data$lower, xmax = .data$upper), colour = ink) +
-    ggplot2::geom_linerange(ggplot2::aes(xmin = .data$low, xmax = .data$high), colour = ink, linewidth = 1.6) +
+    ggplot2::geom_linerange(
+      ggplot2::aes(xmin = .data$low, xmax = .data$high),
+      colour = ink,
+      linewidth = 1.6
+    ) +
     ggplot2::geom_point(shape = 21, size = 2.4, colour = ink, fill = "white") +
     sized_panels(tabulate(table$panel)) +
-    ggplot2::labs(x = sprintf("Posterior median, with 50%% and %g%% intervals", 100 * level), y = NULL) +
+    ggplot2::labs(
+      x = sprintf("Posterior median, with 50%% and %g%% intervals", 100 * level),
+      y = NULL
+    ) +
     plot_theme() +
     if (all(startsWith(names, panels))) ggplot2::theme(strip.text = ggplot2::element_blank())
 }

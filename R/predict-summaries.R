@@ -90,6 +90,9 @@ summarise_block <- function(fit, rows, request, sample, natural, engine) {
   Map(
     function(plain, draws) {
       summary <- cbind(fit = colMeans(plain))
+      if (request$response && fit$family$link == "log") {
+        warn_if_mean_is_unstable(plain, summary)
+      }
       if (request$sd) {
         summary <- cbind(
           summary,
@@ -116,6 +119,25 @@ summarise_block <- function(fit, rows, request, sample, natural, engine) {
     plain,
     spread
   )
+}
+
+# Under a log link, an effect that the data hardly bound can give a mean that a few draws decide.
+warn_if_mean_is_unstable <- function(draws, means) {
+  if (
+    any(
+      colMeans(draws * draws) > 100 * means^2 &
+        means > 1.1 * exp(colMeans(log(draws))) &
+        means > 0.1
+    )
+  ) {
+    caution(
+      c(
+        "Some posterior means on the response scale rest on a few extreme draws, and may not exist.",
+        i = 'Use the intervals, or transform {.code type = "link"} for a typical value.'
+      ),
+      "unstable_mean"
+    )
+  }
 }
 
 summarise_moments <- function(fit, rows, request, moments) {

@@ -17,7 +17,7 @@
 #' @param allow.new.levels `TRUE` or `FALSE`: whether `newdata` may have levels of a grouping factor
 #'   that the fit has not seen. Their effect is zero in the mean, and a fresh draw in intervals.
 #' @param interval A string: `"none"`, `"credible"` for the mean, or `"prediction"` for a new
-#'   response. The last is always on the response scale.
+#'   response. The last is always on the response scale, and has no bounds for a row of weight zero.
 #' @param level A number between 0 and 1: the probability in each central interval.
 #' @param se.fit `TRUE` or `FALSE`: whether to return posterior sds too.
 #' @param ... Not used.

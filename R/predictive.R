@@ -26,3 +26,23 @@ posterior_predict <- function(object, ...) UseMethod("posterior_predict")
 #' @rdname posterior_predict
 #' @export
 log_lik <- function(object, ...) UseMethod("log_lik")
+
+# rstantools is too heavy to import, so its generics are mirrored. Their default methods have names of
+# their own, or rstantools would find them here and come straight back.
+forwarder <- function(generic) {
+  function(object, ...) {
+    rlang::check_installed(
+      "rstantools",
+      paste0("to call `", generic, "()` on other packages' fits.")
+    )
+    getExportedValue("rstantools", generic)(object, ...)
+  }
+}
+
+#' @rawNamespace S3method(posterior_predict, default, forward_posterior_predict)
+#' @rawNamespace S3method(rstantools::posterior_predict, elbo_model)
+forward_posterior_predict <- forwarder("posterior_predict")
+
+#' @rawNamespace S3method(log_lik, default, forward_log_lik)
+#' @rawNamespace S3method(rstantools::log_lik, elbo_model)
+forward_log_lik <- forwarder("log_lik")

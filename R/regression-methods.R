@@ -13,6 +13,7 @@ nlme::VarCorr
 #' Coefficients, group effects and their covariances
 #'
 #' These follow lme4's functions of the same names, with posterior means in place of its estimates.
+#' Nested factors are named as in the draws, so `(1 | a/b)` gives `a` and `a:b`.
 #'
 #' @param object,x A fit made by [vi_glm()], or for `print()` and `as.data.frame()` a value of these
 #'   functions.
@@ -233,6 +234,11 @@ describe.elbo_glm <- function(fit) {
   c(
     Formula = deparse1(fit$formula),
     Family = sprintf("%s (%s link)", fit$family$family, fit$family$link),
+    Response = if (!is.null(fit$response$success)) {
+      sprintf('the chance of "%s"', fit$response$success)
+    } else if (is_ordinal(fit)) {
+      strtrim(paste(fit$response$categories, collapse = " < "), 100)
+    },
     Rows = paste0(
       big(fit$nobs),
       if (dropped) sprintf(" (%s more had missing values)", big(dropped))

@@ -28,6 +28,15 @@ build_regression <- function(parsed, frame, family, contrasts, extras, engine) {
   rows <- standardise_response(rows, family, !is.null(basis$constant), label)
   groupings <- make_groupings(parsed$bars, frame, rows$weight)
 
+  for (grouping in if (family$link == "identity") groupings) {
+    if (length(grouping$levels) == nrow(frame)) {
+      cli::cli_inform(
+        "{.var {grouping$name}} has a level for each row, so the data can hardly tell its scale from {.var sigma}.",
+        class = "elbo_unidentified"
+      )
+    }
+  }
+
   design <- core_design(
     basis,
     blocks,
@@ -44,7 +53,10 @@ build_regression <- function(parsed, frame, family, contrasts, extras, engine) {
     basis = basis,
     groupings = groupings,
     nobs = nrow(frame),
-    response = rows[intersect(names(rows), c("centre", "scale", "weight_unit", "categories"))],
+    response = rows[intersect(
+      names(rows),
+      c("centre", "scale", "weight_unit", "categories", "success")
+    )],
     structure = core_structure(family, rows, groupings, design)
   )
   list(model = model, design = design, response = rows)

@@ -93,24 +93,32 @@ parameter_draws.elbo_glm <- function(fit, sample) {
 
 #' @export
 parameter_groups.elbo_glm <- function(fit, names) {
-  tables <- c(b = "Coefficients", sd = "Group scales", cor = "Group correlations", r = "Group effects")
+  tables <- c(
+    b = "Coefficients",
+    sd = "Group scales",
+    cor = "Group correlations",
+    r = "Group effects"
+  )
   table <- unname(tables[sub("_.*", "", names)])
   table[is.na(table)] <- "Family parameters"
   # An intercept is often far from the slopes, and would squeeze them together.
   list(table = table, panel = replace(table, grepl("^b_Intercept($|\\[)", names), "Intercept"))
 }
 
+#' @export
+labelled_shapes.elbo_glm <- function(fit) {
+  shapes <- lapply(fit$groupings, function(grouping) {
+    labels <- list(grouping$levels, draw_label(grouping$columns))
+    list(size = lengths(labels), labels = labels)
+  })
+  setNames(shapes, sprintf("r_%s", grouping_names(fit$groupings)))
+}
+
 # Ordered by grouping, then column, then level.
 #' @export
 local_names.elbo_glm <- function(fit) {
-  unlist(lapply(fit$groupings, function(grouping) {
-    sprintf(
-      "r_%s[%s,%s]",
-      grouping$name,
-      grouping$levels,
-      rep(draw_label(grouping$columns), each = length(grouping$levels))
-    )
-  }))
+  shapes <- labelled_shapes(fit)
+  unlist(Map(element_names, names(shapes), shapes), use.names = FALSE)
 }
 
 #' @export

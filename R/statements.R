@@ -11,24 +11,40 @@ model_expressions <- function(written, value) {
     model <- if (rlang::is_call(model, "{")) as.list(model)[-1] else list(model)
   }
   ok <- (is.list(model) || is.expression(model)) && length(model) > 0 && !is.data.frame(model)
-  check_argument(ok, model, "a braced block of statements, a quoted one, or a list of formulas", "model")
+  check_argument(
+    ok,
+    model,
+    "a braced block of statements, a quoted one, or a list of formulas",
+    "model"
+  )
   if (length(model) > most_statements) {
-    refuse("The model has {big(length(model))} statements, and the limit is {big(most_statements)}.", "too_large")
+    refuse(
+      "The model has {big(length(model))} statements, and the limit is {big(most_statements)}.",
+      "too_large"
+    )
   }
   check_depth(as.list(model))
-  lapply(unname(as.list(model)), function(expr) utils::removeSource(if (is.call(expr)) `attributes<-`(expr, NULL) else call("(", expr)))
+  lapply(unname(as.list(model)), function(expr) {
+    utils::removeSource(if (is.call(expr)) `attributes<-`(expr, NULL) else call("(", expr))
+  })
 }
 
 # Level by level, since recursion is what a deep model would break.
 check_depth <- function(exprs) {
   for (depth in seq_len(most_depth + 1)) {
-    exprs <- unlist(lapply(exprs[vapply(exprs, is.call, NA)], function(expr) as.list(unclass(expr))), recursive = FALSE)
+    exprs <- unlist(
+      lapply(exprs[vapply(exprs, is.call, NA)], function(expr) as.list(unclass(expr))),
+      recursive = FALSE
+    )
     if (!length(exprs)) {
       return()
     }
   }
   refuse(
-    c("The model nests calls more than {most_depth} deep.", i = "Write a long sum as a matrix product, or name its parts with {.code <-}."),
+    c(
+      "The model nests calls more than {most_depth} deep.",
+      i = "Write a long sum as a matrix product, or name its parts with {.code <-}."
+    ),
     "too_large"
   )
 }
@@ -38,16 +54,31 @@ blaming <- function(current, code, data = list()) {
   blame <- function(condition) {
     statement <- strtrim(gsub("\\s+", " ", deparse1(current())), 200)
     too_large <- inherits(condition, c("std::length_error", "elbo_too_large"))
-    cause <- if (inherits(condition, "std::length_error")) graph_limits else conditionMessage(condition)
+    cause <- if (inherits(condition, "std::length_error")) {
+      graph_limits
+    } else {
+      conditionMessage(condition)
+    }
     cause <- sub("\n.*", "", cause[1] %||% "")
     advice <- condition$body
-    if (inherits(condition, "elbo_mistake")) cause <- condition$message
+    if (inherits(condition, "elbo_mistake")) {
+      cause <- condition$message
+    }
     if (cause == "It meets a missing value.") {
-      gaps <- Filter(function(name) anyNA(data[[name]]), intersect(all.vars(current()), names(data)))
-      advice <- if (length(gaps)) cli::format_inline("Drop or fill in the missing values of {.var {gaps}}.")
+      gaps <- Filter(
+        function(name) anyNA(data[[name]]),
+        intersect(all.vars(current()), names(data))
+      )
+      advice <- if (length(gaps)) {
+        cli::format_inline("Drop or fill in the missing values of {.var {gaps}}.")
+      }
     }
     refuse(
-      c("The model fails at {.code {statement}}.", x = "{cause}", i = if (length(advice)) "{advice}"),
+      c(
+        "The model fails at {.code {statement}}.",
+        x = "{cause}",
+        i = if (length(advice)) "{advice}"
+      ),
       c(if (too_large) "too_large", "bad_model")
     )
   }
@@ -71,7 +102,9 @@ variables_read <- function(expr) {
 
 # The name in `name` or `name[...]`, or NULL.
 base_name <- function(expr) {
-  if (rlang::is_call(expr, c("[", "[["))) expr <- expr[[2]]
+  if (rlang::is_call(expr, c("[", "[["))) {
+    expr <- expr[[2]]
+  }
   if (is.name(expr)) as.character(expr)
 }
 
@@ -89,7 +122,9 @@ read_statement <- function(expr, known, nested = FALSE) {
     `if` = read_compound("branch", expr[[2]], as.list(expr)[-(1:2)], known)
   )
   if (is.null(parts)) {
-    mistake("A statement must be {.code left ~ distribution()}, {.code name <- value}, {.code target()} or a loop.")
+    mistake(
+      "A statement must be {.code left ~ distribution()}, {.code name <- value}, {.code target()} or a loop."
+    )
   }
   c(list(expr = expr), parts)
 }
@@ -107,7 +142,11 @@ read_density <- function(expr, known, nested) {
     ))
   }
   left <- if (declares) setdiff(variables_read(expr[[2]]), name) else variables_read(expr[[2]])
-  list(kind = if (declares) "declaration" else "density", reads = union(left, variables_read(expr[[3]])), writes = if (declares) name)
+  list(
+    kind = if (declares) "declaration" else "density",
+    reads = union(left, variables_read(expr[[3]])),
+    writes = if (declares) name
+  )
 }
 
 read_definition <- function(expr) {
@@ -115,27 +154,55 @@ read_definition <- function(expr) {
   if (is.null(name)) {
     mistake("Its left side must be a name, or elements of one.")
   }
-  list(kind = "definition", reads = union(if (is.call(expr[[2]])) variables_read(expr[[2]]), variables_read(expr[[3]])), writes = name)
+  list(
+    kind = "definition",
+    reads = union(if (is.call(expr[[2]])) variables_read(expr[[2]]), variables_read(expr[[3]])),
+    writes = name
+  )
 }
 
 read_compound <- function(kind, control, blocks, known, index = NULL) {
   bodies <- lapply(blocks, function(block) {
-    lapply(if (rlang::is_call(block, "{")) as.list(block)[-1] else list(block), read_statement, known, TRUE)
+    lapply(
+      if (rlang::is_call(block, "{")) as.list(block)[-1] else list(block),
+      read_statement,
+      known,
+      TRUE
+    )
   })
   inner <- function(field) unlist(lapply(unlist(bodies, recursive = FALSE), `[[`, field))
-  list(kind = kind, bodies = bodies, reads = union(variables_read(control), setdiff(inner("reads"), index)), writes = unique(inner("writes")))
+  list(
+    kind = kind,
+    bodies = bodies,
+    reads = union(variables_read(control), setdiff(inner("reads"), index)),
+    writes = unique(inner("writes"))
+  )
 }
 
 # The statements that are not loops or branches, at any depth.
 simple_statements <- function(statements) {
-  unlist(lapply(statements, function(statement) {
-    if (is.null(statement$bodies)) list(statement) else simple_statements(unlist(statement$bodies, recursive = FALSE))
-  }), recursive = FALSE)
+  unlist(
+    lapply(statements, function(statement) {
+      if (is.null(statement$bodies)) {
+        list(statement)
+      } else {
+        simple_statements(unlist(statement$bodies, recursive = FALSE))
+      }
+    }),
+    recursive = FALSE
+  )
 }
 
 defined_names <- function(exprs) {
   unlist(lapply(exprs, function(expr) {
-    switch(call_name(expr), `<-` = , `=` = base_name(expr[[2]]), `for` = , `if` = , `{` = defined_names(as.list(expr)[-1]))
+    switch(
+      call_name(expr),
+      `<-` = ,
+      `=` = base_name(expr[[2]]),
+      `for` = ,
+      `if` = ,
+      `{` = defined_names(as.list(expr)[-1])
+    )
   }))
 }
 
@@ -161,29 +228,68 @@ read_model <- function(exprs, data_names, env) {
     }
   })
   if (!length(parameters)) {
-    refuse(c("The model has no parameters.", i = "A parameter is a name that is left of {.code ~} and not in {.arg data}."), "bad_model")
+    refuse(
+      c(
+        "The model has no parameters.",
+        i = "A parameter is a name that is left of {.code ~} and not in {.arg data}."
+      ),
+      "bad_model"
+    )
   }
-  definitions <- Filter(function(statement) statement$kind == "definition", simple_statements(statements))
+  definitions <- Filter(
+    function(statement) statement$kind == "definition",
+    simple_statements(statements)
+  )
   unknowns <- parameters
   repeat {
-    found <- unlist(lapply(definitions, function(each) if (depends_on(each$expr[[3]], unknowns)) each$writes))
-    if (all(found %in% unknowns)) break
+    found <- unlist(lapply(definitions, function(each) {
+      if (depends_on(each$expr[[3]], unknowns)) each$writes
+    }))
+    if (all(found %in% unknowns)) {
+      break
+    }
     unknowns <- union(unknowns, found)
   }
-  list(statements = statements, parameters = parameters, unknowns = unknowns, defined = setdiff(known, data_names))
+  list(
+    statements = statements,
+    parameters = parameters,
+    unknowns = unknowns,
+    defined = setdiff(known, data_names)
+  )
 }
 
 # R's own constants are known, and so are functions that are passed to functions.
 check_names <- function(statement, known, env) {
-  unknown <- setdiff(statement$reads, c(known, "pi", "T", "F", "letters", "LETTERS", ".Machine", "."))
-  takes_functions <- c("apply", "sapply", "lapply", "vapply", "tapply", "mapply", "Map", "Reduce", "outer", "ave", "aggregate", "sweep", "do.call")
+  unknown <- setdiff(
+    statement$reads,
+    c(known, "pi", "T", "F", "letters", "LETTERS", ".Machine", ".")
+  )
+  takes_functions <- c(
+    "apply",
+    "sapply",
+    "lapply",
+    "vapply",
+    "tapply",
+    "mapply",
+    "Map",
+    "Reduce",
+    "outer",
+    "ave",
+    "aggregate",
+    "sweep",
+    "do.call"
+  )
   if (any(all.names(statement$expr) %in% takes_functions)) {
     unknown <- unknown[!vapply(unknown, exists, NA, envir = env, mode = "function")]
   }
   if (length(unknown)) {
     mistake(c(
       "{.var {unknown}} {?is/are} not in {.arg data}, and the model does not declare or define {?it/them}.",
-      i = if (any(vapply(unknown, exists, NA, envir = env) & !vapply(unknown, exists, NA, envir = baseenv()))) {
+      i = if (
+        any(
+          vapply(unknown, exists, NA, envir = env) & !vapply(unknown, exists, NA, envir = baseenv())
+        )
+      ) {
         "Variables are never taken from the workspace."
       }
     ))
@@ -198,7 +304,9 @@ prerequisites <- function(statements, data_names) {
   lapply(seq_along(statements), function(i) {
     own <- unlist(writers[writes[[i]]])
     statement <- statements[[i]]
-    circular <- is.null(statement$bodies) && any(writes[[i]] %in% setdiff(statement$reads, data_names)) && own[1] == i
+    circular <- is.null(statement$bodies) &&
+      any(writes[[i]] %in% setdiff(statement$reads, data_names)) &&
+      own[1] == i
     unique(c(unlist(writers[setdiff(statement$reads, writes[[i]])]), own[own < i], if (circular) i))
   })
 }
@@ -206,7 +314,9 @@ prerequisites <- function(statements, data_names) {
 # The places of the `wanted` statements and of all they need, in an order that can run.
 running_order <- function(statements, data_names, wanted = seq_along(statements)) {
   needs <- prerequisites(statements, data_names)
-  while (!all(unlist(needs[wanted]) %in% wanted)) wanted <- union(wanted, unlist(needs[wanted]))
+  while (!all(unlist(needs[wanted]) %in% wanted)) {
+    wanted <- union(wanted, unlist(needs[wanted]))
+  }
   waiting <- sort(wanted)
   done <- logical(length(statements))
   order <- integer()
@@ -224,7 +334,9 @@ running_order <- function(statements, data_names, wanted = seq_along(statements)
 
 refuse_cycle <- function(statements, needs, waiting) {
   path <- waiting[1]
-  while (!anyDuplicated(path)) path <- c(intersect(needs[[path[1]]], waiting)[1], path)
+  while (!anyDuplicated(path)) {
+    path <- c(intersect(needs[[path[1]]], waiting)[1], path)
+  }
   cycle <- path[seq_len(anyDuplicated(path) - 1)]
   names <- unique(unlist(lapply(statements[cycle], `[[`, "writes")))
   blaming(

@@ -39,7 +39,10 @@ parameter_table <- function(fit, level = 0.95) {
   draws <- parameter_draws(fit, fit$posterior)
   bounds <- interval_bounds(level)
   table <- core_summaries(draws, fit$posterior$weights, bounds, engine_settings(fit$control))
-  dimnames(table) <- list(colnames(draws), c("median", "mad_sd", paste0(signif(100 * bounds, 6), "%")))
+  dimnames(table) <- list(
+    colnames(draws),
+    c("median", "mad_sd", paste0(signif(100 * bounds, 6), "%"))
+  )
   table
 }
 
@@ -90,7 +93,11 @@ print.elbo_fit <- function(x, digits = 2, ...) {
 # A table shares its decimals, unless its rows are on scales too far apart for that.
 format_estimates <- function(table, digits) {
   # A discrete or constant variable may have no spread.
-  decimals <- ifelse(table[, "mad_sd"] > 0, pmax(0, digits - 1 - floor(log10(table[, "mad_sd"]))), digits)
+  decimals <- ifelse(
+    table[, "mad_sd"] > 0,
+    pmax(0, digits - 1 - floor(log10(table[, "mad_sd"]))),
+    digits
+  )
   if (diff(range(decimals)) <= 3) {
     decimals <- max(decimals)
   }

@@ -11,7 +11,10 @@ most_iterations <- 200000
 trace_model <- function(model, data, env, adaptive = FALSE, given = NULL) {
   tracer <- new.env()
   tracer$graph <- core_new_graph()
-  tracer$values <- list2env(data, parent = list2env(list(log_sum_exp = language$log_sum_exp), parent = env))
+  tracer$values <- list2env(
+    data,
+    parent = list2env(list(log_sum_exp = language$log_sum_exp), parent = env)
+  )
   tracer$unknowns <- model$unknowns
   tracer$adaptive <- adaptive
   tracer$predicting <- !is.null(given)
@@ -23,26 +26,41 @@ trace_model <- function(model, data, env, adaptive = FALSE, given = NULL) {
   wanted <- seq_along(statements)
   if (tracer$predicting) {
     for (name in names(given)) {
-      tracer$values[[name]] <- in_shape(core_inputs(tracer$graph, prod(given[[name]]$size)), given[[name]])
+      tracer$values[[name]] <- in_shape(
+        core_inputs(tracer$graph, prod(given[[name]]$size)),
+        given[[name]]
+      )
     }
     statements <- Filter(function(statement) statement$kind != "declaration", statements)
     wanted <- which(lengths(lapply(statements, observed_sides, model$unknowns)) > 0)
   }
   statements <- statements[running_order(statements, names(data), wanted)]
   note_index <- function(condition) {
-    tracer$latent_indices[[length(tracer$latent_indices) + 1]] <- c(unclass(condition), statement = tracer$current)
+    tracer$latent_indices[[length(tracer$latent_indices) + 1]] <- c(
+      unclass(condition),
+      statement = tracer$current
+    )
   }
-  blaming(function() tracer$current, data = data, withCallingHandlers(elbo_latent_index = note_index, {
-    for (statement in statements) runner(statement, tracer)(1)
-    if (!tracer$predicting) check_latent_indices(tracer)
-  }))
+  blaming(
+    function() tracer$current,
+    data = data,
+    withCallingHandlers(elbo_latent_index = note_index, {
+      for (statement in statements) {
+        runner(statement, tracer)(1)
+      }
+      if (!tracer$predicting) check_latent_indices(tracer)
+    })
+  )
   tracer
 }
 
 # The left sides of the observed statements within a statement.
 observed_sides <- function(statement, unknowns) {
   densities <- Filter(function(each) each$kind == "density", simple_statements(list(statement)))
-  Filter(function(left) !depends_on(left, unknowns), lapply(densities, function(each) each$expr[[2]]))
+  Filter(
+    function(left) !depends_on(left, unknowns),
+    lapply(densities, function(each) each$expr[[2]])
+  )
 }
 
 # Translates a statement once, into a function that runs it. That takes the number of times that the
@@ -76,7 +94,13 @@ definition_runner <- function(statement, tracer) {
   expr <- if (is.name(expr[[2]]) || !statement$writes %in% tracer$unknowns) {
     call("<-", expr[[2]], translate(expr[[3]], tracer$unknowns))
   } else {
-    as.call(c(write_elements, values, statement$writes, list(translate(expr[[3]], tracer$unknowns)), translate_arguments(expr[[2]], tracer$unknowns)[-1]))
+    as.call(c(
+      write_elements,
+      values,
+      statement$writes,
+      list(translate(expr[[3]], tracer$unknowns)),
+      translate_arguments(expr[[2]], tracer$unknowns)[-1]
+    ))
   }
   function(times) eval(expr, values)
 }
@@ -95,12 +119,20 @@ loop_runner <- function(statement, tracer) {
     range <- data_only(range())
     tracer$iterations <- tracer$iterations + length(range)
     if (max(tracer$iterations, as.double(times) * length(range)) > most_iterations) {
-      refuse(c("Its loops run over {big(most_iterations)} times, which is the limit.", i = "Work on whole vectors instead."), c("too_large", "mistake"))
+      refuse(
+        c(
+          "Its loops run over {big(most_iterations)} times, which is the limit.",
+          i = "Work on whole vectors instead."
+        ),
+        c("too_large", "mistake")
+      )
     }
     hidden <- values[[index]]
     for (value in range) {
       values[[index]] <- value
-      for (run in body) run(times * length(range))
+      for (run in body) {
+        run(times * length(range))
+      }
     }
     values[[index]] <- hidden
   }
@@ -109,7 +141,11 @@ loop_runner <- function(statement, tracer) {
 branch_runner <- function(statement, tracer) {
   test <- evaluator(statement$expr[[2]], tracer)
   bodies <- c(lapply(statement$bodies, lapply, runner, tracer), list(NULL))
-  function(times) for (run in bodies[[if (data_only(test())) 1 else 2]]) run(times)
+  function(times) {
+    for (run in bodies[[if (data_only(test())) 1 else 2]]) {
+      run(times)
+    }
+  }
 }
 
 # An expression whose value is the distribution that `expr` writes.
@@ -124,12 +160,17 @@ translate_distribution <- function(expr, unknowns) {
   }
   entry <- if (nzchar(name)) distributions[[name]]
   if (is.null(entry)) {
-    mistake(c("Its right side is not a known distribution.", i = "Use one of {.or {c(names(distributions), 'mixture')}}."))
+    mistake(c(
+      "Its right side is not a known distribution.",
+      i = "Use one of {.or {c(names(distributions), 'mixture')}}."
+    ))
   }
   matched <- tryCatch(as.list(match.call(entry$arguments, expr))[-1], error = function(error) NULL)
   unnamed <- sum(rlang::names2(as.list(expr)[-1]) == "")
   if (is.null(matched) || !all(entry$names %in% names(matched)) || unnamed > length(entry$names)) {
-    mistake("Write it as {.code {name}({toString(entry$names)})}, with any {.arg lower}, {.arg upper} or {.arg ordered} named.")
+    mistake(
+      "Write it as {.code {name}({toString(entry$names)})}, with any {.arg lower}, {.arg upper} or {.arg ordered} named."
+    )
   }
   matched <- lapply(matched, translate, unknowns)
   own <- names(matched) %in% entry$names
@@ -151,13 +192,21 @@ density_runner <- function(statement, tracer) {
       return(core_add_term(tracer$graph, log_density_terms(distribution, value())))
     }
     # New data need not hold the response.
-    absent <- tracer$predicting && !all(vapply(variables_read(left), exists, NA, tracer$values, inherits = FALSE))
+    absent <- tracer$predicting &&
+      !all(vapply(variables_read(left), exists, NA, tracer$values, inherits = FALSE))
     x <- if (!absent) value()
-    if (is.data.frame(x)) x <- as.matrix(x)
+    if (is.data.frame(x)) {
+      x <- as.matrix(x)
+    }
     x <- if (!absent) observed_values(x, distribution, label)
     terms <- if (!absent) log_density_terms(distribution, x)
     if (tracer$predicting) {
-      tracer$observations[[length(tracer$observations) + 1]] <- list(left = left, distribution = distribution, x = x, terms = terms)
+      tracer$observations[[length(tracer$observations) + 1]] <- list(
+        left = left,
+        distribution = distribution,
+        x = x,
+        terms = terms
+      )
     } else {
       core_add_term(tracer$graph, terms, TRUE)
     }
@@ -168,15 +217,24 @@ declaration_runner <- function(statement, tracer) {
   left <- statement$expr[[2]]
   right <- translate_distribution(statement$expr[[3]], tracer$unknowns)
   function(times) {
-    shape <- read_shape(if (is.call(left)) lapply(as.list(left)[-(1:2)], function(size) evaluator(size, tracer)()))
+    shape <- read_shape(
+      if (is.call(left)) lapply(as.list(left)[-(1:2)], function(size) evaluator(size, tracer)())
+    )
     if (sum(tracer$inputs) + prod(shape$size) > most_parameters) {
-      refuse("The model has more than {big(most_parameters)} parameters, which is the limit.", c("too_large", "mistake"))
+      refuse(
+        "The model has more than {big(most_parameters)} parameters, which is the limit.",
+        c("too_large", "mistake")
+      )
     }
     distribution <- eval(right, tracer$values)
     multiplier <- if (!is.null(statement$multiplier)) evaluator(statement$multiplier, tracer)()
-    if (isTRUE(statement$indexed) && length(multiplier) != 1) multiplier <- NULL
+    if (isTRUE(statement$indexed) && length(multiplier) != 1) {
+      multiplier <- NULL
+    }
     value <- declare_parameter(tracer$graph, distribution, shape$size, tracer$adaptive, multiplier)
-    if (is.null(shape$size) && length(value) > 1) shape$size <- length(value)
+    if (is.null(shape$size) && length(value) > 1) {
+      shape$size <- length(value)
+    }
     tracer$inputs <- core_input_counts(tracer$graph)
     tracer$shapes[[statement$writes]] <- shape
     tracer$values[[statement$writes]] <- in_shape(value, shape)
@@ -185,8 +243,14 @@ declaration_runner <- function(statement, tracer) {
 
 # A parameter's `size` in each dimension, which is NULL for a scalar, and any `labels` of its elements.
 read_shape <- function(brackets) {
-  labels <- lapply(brackets, function(size) if (is.factor(size) || is.character(size)) levels(as.factor(size)))
-  sizes <- Map(function(size, levels) if (is.null(levels)) data_only(size) else length(levels), brackets, labels)
+  labels <- lapply(brackets, function(size) {
+    if (is.factor(size) || is.character(size)) levels(as.factor(size))
+  })
+  sizes <- Map(
+    function(size, levels) if (is.null(levels)) data_only(size) else length(levels),
+    brackets,
+    labels
+  )
   if (!all(vapply(sizes, function(size) is_number(size) && size >= 1 && size == round(size), NA))) {
     mistake(c(
       "Its left side is not in {.arg data}, so it declares a parameter, whose brackets must each hold a size or a factor.",
@@ -208,24 +272,38 @@ with_multipliers <- function(model) {
   statements <- model$statements
   mentions <- table(unlist(lapply(statements, function(each) all.vars(each$expr, unique = FALSE))))
   products <- function(expr) {
-    if (is.call(expr)) c(if (call_name(expr) == "*" && length(expr) == 3) list(expr), unlist(lapply(as.list(expr)[-1], products)))
+    if (is.call(expr)) {
+      c(
+        if (call_name(expr) == "*" && length(expr) == 3) list(expr),
+        unlist(lapply(as.list(expr)[-1], products))
+      )
+    }
   }
   simple <- Filter(function(each) is.null(each$bodies) && "*" %in% all.names(each$expr), statements)
-  declared <- vapply(statements, function(each) if (each$kind == "declaration" && is.call(each$expr[[2]])) each$writes else "", "")
+  declared <- vapply(
+    statements,
+    function(each) if (each$kind == "declaration" && is.call(each$expr[[2]])) each$writes else "",
+    ""
+  )
   for (product in unlist(lapply(simple, function(each) products(each$expr)))) {
     # Of two vectors, the second is taken to be the effect.
     for (side in 3:2) {
       name <- base_name(product[[side]]) %||% NA
       other <- product[[5 - side]]
       i <- match(name, declared)
-      if (is.na(i) || mentions[[name]] != 2 || !depends_on(other, model$unknowns)) next
+      if (is.na(i) || mentions[[name]] != 2 || !depends_on(other, model$unknowns)) {
+        next
+      }
       statements[[i]][c("multiplier", "indexed")] <- list(other, is.call(product[[side]]))
       statements[[i]]$reads <- union(statements[[i]]$reads, variables_read(other))
       break
     }
   }
   # Two such statements could wait for each other.
-  runs <- !inherits(try(running_order(statements, character(), seq_along(statements)), silent = TRUE), "try-error")
+  runs <- !inherits(
+    try(running_order(statements, character(), seq_along(statements)), silent = TRUE),
+    "try-error"
+  )
   if (runs) statements else model$statements
 }
 
@@ -236,7 +314,13 @@ check_latent_indices <- function(tracer) {
   }
   indices <- lapply(tracer$latent_indices, `[[`, "index")
   states <- rbind(0, c(numeric(tracer$inputs[["continuous"]]), core_categories(tracer$graph) - 1))
-  values <- core_evaluate(tracer$graph, joined(indices), states, numeric(), engine_settings(vi_control(1)))
+  values <- core_evaluate(
+    tracer$graph,
+    joined(indices),
+    states,
+    numeric(),
+    engine_settings(vi_control(1))
+  )
   owner <- rep(seq_along(indices), lengths(indices))[col(values)]
   extents <- vapply(tracer$latent_indices, `[[`, 0, "extent")[owner]
   bad <- which(values < 1 | values > extents | values != round(values))[1]

@@ -39,7 +39,9 @@ rearranged <- function(move, values, ...) {
 
 data_only <- function(x) {
   if (is_traced(x)) {
-    mistake("A size, range, option or condition depends on a parameter, and may depend only on data.")
+    mistake(
+      "A size, range, option or condition depends on a parameter, and may depend only on data."
+    )
   }
   x
 }
@@ -68,7 +70,7 @@ Math.elbo_traced <- function(x, ...) language[[.Generic]](x, ...)
 
 #' @export
 `[.elbo_traced` <- function(x, ...) {
-  slots <- .subset(x, ...)
+  slots <- NextMethod()
   if (anyNA(slots)) {
     mistake("An index is missing or beyond the {length(x)} element{?s} of what it indexes.")
   }

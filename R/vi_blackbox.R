@@ -41,14 +41,30 @@
 #' )
 #' summary(fit)
 #' @export
-vi_blackbox <- function(model, data = list(), keep = character(), approx = "auto", divergence = "auto", control = vi_control()) {
+vi_blackbox <- function(
+  model,
+  data = list(),
+  keep = character(),
+  approx = "auto",
+  divergence = "auto",
+  control = vi_control()
+) {
   exprs <- model_expressions(substitute(model), model)
   method <- blackbox_method(approx, divergence, control)
   data <- model_data(data, exprs)
-  env <- slim_environment(setdiff(unlist(lapply(exprs, all.names)), names(data)), parent.frame(), functions_only = TRUE)
+  env <- slim_environment(
+    setdiff(unlist(lapply(exprs, all.names)), names(data)),
+    parent.frame(),
+    functions_only = TRUE
+  )
   parsed <- read_model(exprs, names(data), parent.frame())
   keep <- setdiff(keep, parsed$parameters)
-  check_argument(is.null(keep) || all(keep %in% parsed$defined), keep, "names that the model defines with `<-`", "keep")
+  check_argument(
+    is.null(keep) || all(keep %in% parsed$defined),
+    keep,
+    "names that the model defines with `<-`",
+    "keep"
+  )
   engine <- engine_settings(control)
 
   tracer <- trace_model(parsed, data, env, adaptive = method$correct)
@@ -64,19 +80,34 @@ vi_blackbox <- function(model, data = list(), keep = character(), approx = "auto
     control = control,
     description = describe_model(parsed, shapes)
   )
-  fit_blackbox(structure(fit, class = c("elbo_model", "elbo_blackbox", "elbo_fit")), method, function(method) {
-    own <- if (method$correct == tracer$adaptive) tracer else trace_model(parsed, data, env, method$correct)
-    method <- method_for(method, own$inputs)
-    result <- core_fit_model(own$graph, method, engine)
-    outputs <- mget(c(parsed$parameters, keep), own$values)
-    draws <- core_evaluate(own$graph, joined(outputs), result$inputs, result$settings, engine)
-    colnames(draws) <- unlist(Map(element_names, names(outputs), c(shapes, lapply(outputs[keep], shape_of))), use.names = FALSE)
-    c(result, list(draws = draws, method = method))
-  })
+  fit_blackbox(
+    structure(fit, class = c("elbo_model", "elbo_blackbox", "elbo_fit")),
+    method,
+    function(method) {
+      own <- if (method$correct == tracer$adaptive) {
+        tracer
+      } else {
+        trace_model(parsed, data, env, method$correct)
+      }
+      method <- method_for(method, own$inputs)
+      result <- core_fit_model(own$graph, method, engine)
+      outputs <- mget(c(parsed$parameters, keep), own$values)
+      draws <- core_evaluate(own$graph, joined(outputs), result$inputs, result$settings, engine)
+      colnames(draws) <- unlist(
+        Map(element_names, names(outputs), c(shapes, lapply(outputs[keep], shape_of))),
+        use.names = FALSE
+      )
+      c(result, list(draws = draws, method = method))
+    }
+  )
 }
 
 shape_of <- function(x) {
-  if (NCOL(x) > 1) list(size = dim(x), labels = dimnames(x)) else list(size = if (length(x) != 1) length(x), labels = list(names(x)))
+  if (NCOL(x) > 1) {
+    list(size = dim(x), labels = dimnames(x))
+  } else {
+    list(size = if (length(x) != 1) length(x), labels = list(names(x)))
+  }
 }
 
 # The variables that the model names. Text becomes factors, so that new data can take the same levels.
@@ -85,20 +116,43 @@ model_data <- function(data, exprs, argument = "data") {
   check_argument(ok, class(data), "a named list or a data frame", argument)
   data <- as.list(data)[names(data) %in% unlist(lapply(exprs, all.vars))]
   if (anyDuplicated(names(data))) {
-    refuse("{.arg {argument}} has two variables named {.var {names(data)[anyDuplicated(names(data))]}}.", "bad_data")
+    refuse(
+      "{.arg {argument}} has two variables named {.var {names(data)[anyDuplicated(names(data))]}}.",
+      "bad_data"
+    )
   }
   lapply(data, function(x) {
-    if (inherits(x, c("haven_labelled", "labelled", "ts", "AsIs", "table"))) x <- unclass(x)
-    if (inherits(x, "Matrix")) x <- as.matrix(x)
-    if (is.character(x) && is.null(dim(x)) && anyNA(suppressWarnings(as.numeric(unique(x[!is.na(x)]))))) factor(x) else x
+    if (inherits(x, c("haven_labelled", "labelled", "ts", "AsIs", "table"))) {
+      x <- unclass(x)
+    }
+    if (inherits(x, "Matrix")) {
+      x <- as.matrix(x)
+    }
+    if (
+      is.character(x) &&
+        is.null(dim(x)) &&
+        anyNA(suppressWarnings(as.numeric(unique(x[!is.na(x)]))))
+    ) {
+      factor(x)
+    } else {
+      x
+    }
   })
 }
 
 describe_model <- function(parsed, shapes) {
-  sizes <- vapply(shapes, function(shape) if (is.null(shape$size)) "" else sprintf("[%s]", toString(shape$size)), "")
+  sizes <- vapply(
+    shapes,
+    function(shape) if (is.null(shape$size)) "" else sprintf("[%s]", toString(shape$size)),
+    ""
+  )
   observed <- unlist(lapply(parsed$statements, observed_sides, parsed$unknowns))
   c(
     Parameters = toString(paste0(names(shapes), sizes), 200),
-    Observed = if (length(observed)) toString(unique(vapply(observed, deparse1, "")), 200) else "nothing"
+    Observed = if (length(observed)) {
+      toString(unique(vapply(observed, deparse1, "")), 200)
+    } else {
+      "nothing"
+    }
   )
 }

@@ -22,10 +22,26 @@
 #' log_density <- function(x) sum(dgamma(precip, x[["shape"]], x[["rate"]], log = TRUE))
 #' vi_density(log_density, init = c(shape = 1, rate = 1), lower = 0)
 #' @export
-vi_density <- function(log_density, init = NULL, gradient = NULL, lower = -Inf, upper = Inf, approx = "auto", divergence = "auto", control = vi_control()) {
+vi_density <- function(
+  log_density,
+  init = NULL,
+  gradient = NULL,
+  lower = -Inf,
+  upper = Inf,
+  approx = "auto",
+  divergence = "auto",
+  control = vi_control()
+) {
   method <- blackbox_method(approx, divergence, control)
   if (method$batch_size > 0) {
-    refuse("{.arg batch_size} needs rows to subsample, so it works only in {.fn vi_blackbox}.", "bad_argument")
+    refuse(
+      "{.arg batch_size} needs rows to subsample, so it works only in {.fn vi_blackbox}.",
+      "bad_argument"
+    )
+  }
+  # A density is often infinite on its bounds, which is the lesser news.
+  if (is.function(log_density)) {
+    read_bounds(check_init(init), lower, upper)
   }
   source <- density_source(log_density, init, gradient)
   ends <- read_bounds(source$init, lower, upper)
@@ -38,14 +54,36 @@ vi_density <- function(log_density, init = NULL, gradient = NULL, lower = -Inf, 
   graph <- core_new_graph()
   map <- constrain_each(core_inputs(graph, size), ends$lower, ends$upper)
   outputs <- joined(list(map$value, total(map$log_slope)))
-  fit <- list(format = 1L, call = match.call(), control = control, description = c(Density = source$description, Parameters = big(size)))
+  fit <- list(
+    format = 1L,
+    call = match.call(),
+    control = control,
+    description = c(Density = source$description, Parameters = big(size))
+  )
   # A call made by do.call() would hold the density itself.
   fit$call[vapply(fit$call, function(x) !is.language(x) && !is.atomic(x), NA)] <- list(quote(.))
-  fit <- fit_blackbox(structure(fit, class = c("elbo_blackbox", "elbo_fit")), method, function(method) {
-    method <- method_for(method, c(continuous = size, discrete = 0))
-    result <- suppressWarnings(core_fit_foreign(source$evaluate, source$differentiable, outputs, unconstrained(source$init, ends), method, engine))
-    c(result, list(draws = source$report(core_evaluate(graph, map$value, result$inputs, numeric(), engine)), method = method))
-  })
+  fit <- fit_blackbox(
+    structure(fit, class = c("elbo_blackbox", "elbo_fit")),
+    method,
+    function(method) {
+      method <- method_for(method, c(continuous = size, discrete = 0))
+      result <- suppressWarnings(core_fit_foreign(
+        source$evaluate,
+        source$differentiable,
+        outputs,
+        unconstrained(source$init, ends),
+        method,
+        engine
+      ))
+      c(
+        result,
+        list(
+          draws = source$report(core_evaluate(graph, map$value, result$inputs, numeric(), engine)),
+          method = method
+        )
+      )
+    }
+  )
   source$mention_errors()
   fit
 }
@@ -53,14 +91,28 @@ vi_density <- function(log_density, init = NULL, gradient = NULL, lower = -Inf, 
 read_bounds <- function(init, lower, upper) {
   each <- function(bound, default, name) {
     named <- rlang::is_named(bound) && all(names(bound) %in% names(init))
-    ok <- is.numeric(bound) && !anyNA(bound) && (named || (is.null(names(bound)) && length(bound) %in% c(1, length(init))))
-    check_argument(ok, bound, "one number, one for each variable, or numbers named as in `init`", name)
-    if (named) unname(ifelse(names(init) %in% names(bound), bound[names(init)], default)) else rep_len(bound, length(init))
+    ok <- is.numeric(bound) &&
+      !anyNA(bound) &&
+      (named || (is.null(names(bound)) && length(bound) %in% c(1, length(init))))
+    check_argument(
+      ok,
+      bound,
+      "one number, one for each variable, or numbers named as in `init`",
+      name
+    )
+    if (named) {
+      unname(ifelse(names(init) %in% names(bound), bound[names(init)], default))
+    } else {
+      rep_len(bound, length(init))
+    }
   }
   ends <- list(lower = each(lower, -Inf, "lower"), upper = each(upper, Inf, "upper"))
   outside <- variable_names(init)[init <= ends$lower | init >= ends$upper]
   if (length(outside)) {
-    refuse("{.arg init} must be strictly between the bounds, and is not for {.var {outside}}.", "bad_argument")
+    refuse(
+      "{.arg init} must be strictly between the bounds, and is not for {.var {outside}}.",
+      "bad_argument"
+    )
   }
   ends
 }
@@ -69,5 +121,9 @@ read_bounds <- function(init, lower, upper) {
 variable_names <- function(init) {
   names <- replace(rlang::names2(init), rlang::names2(init) == "", "x")
   shared <- names %in% names[duplicated(names)]
-  replace(names, shared, sprintf("%s[%d]", names, ave(seq_along(names), names, FUN = seq_along))[shared])
+  replace(
+    names,
+    shared,
+    sprintf("%s[%d]", names, ave(seq_along(names), names, FUN = seq_along))[shared]
+  )
 }

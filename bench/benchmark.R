@@ -1,7 +1,7 @@
 # Times the installed package beside its peers, and prints the tables of docs/performance.md.
 # Arguments name the `parts` below to run. All of them take about 15 minutes on two cores.
 library(elbo)
-for (file in c("published.R", "simulated.R", "peers.R")) {
+for (file in c("published.R", "simulated.R", "peers.R", "blackbox.R")) {
   source(file.path("bench", file))
 }
 
@@ -29,9 +29,9 @@ fit_model <- function(model, ...) {
   fit
 }
 
-show_table <- function(title, rows) {
+show_table <- function(title, rows, heading = "Model") {
   columns <- unique(unlist(lapply(rows, names)))
-  cat("\n", title, "\n\n| Model | ", paste(columns, collapse = " | "), " |\n", sep = "")
+  cat("\n", title, "\n\n| ", heading, " | ", paste(columns, collapse = " | "), " |\n", sep = "")
   cat(strrep("| --- ", length(columns) + 1), "|\n", sep = "")
   for (name in names(rows)) {
     cells <- rows[[name]][columns]
@@ -41,7 +41,6 @@ show_table <- function(title, rows) {
 
 in_seconds <- function(times) vapply(times, function(time) paste(signif(time, 2), "s"), "")
 
-# Prints how many times longer each peer takes, and returns those ratios.
 compare <- function(title, models, peers_of) {
   times <- lapply(models, function(model) {
     if (is.function(model)) {
@@ -52,6 +51,11 @@ compare <- function(title, models, peers_of) {
       vapply(peers_of(model), function(peer) seconds(function() peer(model)), 0)
     )
   })
+  show_ratios(title, times)
+}
+
+# Prints how many times longer each peer takes than the first, and returns those ratios.
+show_ratios <- function(title, times) {
   ratios <- lapply(times, function(time) time[-1] / time[1])
   show_table(
     title,
@@ -123,7 +127,16 @@ parts <- list(
   },
   tuning = function() {
     show_table("Threads, instructions and size", lapply(simulated_models, time_settings))
-  }
+  },
+  cmdstan = against_cmdstan,
+  hierarchy = function() {
+    show_table(
+      "A large hierarchy",
+      lapply(c(`10,000 rows` = 0.1, `100,000 rows` = 1), large_hierarchy),
+      "Data"
+    )
+  },
+  variance = gradient_variances
 )
 
 for (package in c("lme4", "glmmTMB", "ordinal", "fixest", "rstanarm", "posterior", "ggplot2")) {

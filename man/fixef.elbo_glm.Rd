@@ -58,6 +58,7 @@ attributes \code{stddev} and \code{correlation}. \code{as.data.frame()} gives on
 }
 \description{
 These follow lme4's functions of the same names, with posterior means in place of its estimates.
+Nested factors are named as in the draws, so \code{(1 | a/b)} gives \code{a} and \code{a:b}.
 }
 \examples{
 fit <- vi_glm(weight ~ Time + (Time | Chick), ChickWeight)

@@ -38,7 +38,7 @@ category's probability.}
 that the fit has not seen. Their effect is zero in the mean, and a fresh draw in intervals.}
 
 \item{interval}{A string: \code{"none"}, \code{"credible"} for the mean, or \code{"prediction"} for a new
-response. The last is always on the response scale.}
+response. The last is always on the response scale, and has no bounds for a row of weight zero.}
 
 \item{level}{A number between 0 and 1: the probability in each central interval.}
 

@@ -49,7 +49,8 @@ const std::map<std::string, Expr (*)(Operands)>& elementwise_functions() {
 
 bool is_table(SEXP x) { return Rf_isMatrix(x) != 0 && Rf_nrows(x) > 1 && Rf_ncols(x) > 1; }
 
-// Arrays combine if they have one length, or one has one element. Returns the one whose shape to keep.
+// Arrays combine if they have one length, or one has one element. Returns the one whose shape to
+// keep.
 SEXP common_shape(const Rcpp::List& arguments) {
   SEXP shape = arguments[0];
   for (SEXP x : arguments) {
@@ -60,10 +61,13 @@ SEXP common_shape(const Rcpp::List& arguments) {
     }
     if (is_table(shape) && is_table(x) && Rf_nrows(shape) != Rf_nrows(x)) {
       throw std::invalid_argument(tfm::format("It combines a %d by %d matrix with a %d by %d one.",
-                                              Rf_nrows(shape), Rf_ncols(shape), Rf_nrows(x), Rf_ncols(x)));
+                                              Rf_nrows(shape), Rf_ncols(shape), Rf_nrows(x),
+                                              Rf_ncols(x)));
     }
-    const bool named = Rf_isNull(Rf_getAttrib(x, R_NamesSymbol)) == 0 && Rf_isNull(Rf_getAttrib(shape, R_NamesSymbol)) != 0;
-    if (Rf_xlength(shape) == 1 || (Rf_isArray(shape) == 0 && (Rf_isArray(x) != 0 || named))) shape = x;
+    const bool named = Rf_isNull(Rf_getAttrib(x, R_NamesSymbol)) == 0 &&
+                       Rf_isNull(Rf_getAttrib(shape, R_NamesSymbol)) != 0;
+    if (Rf_xlength(shape) == 1 || (Rf_isArray(shape) == 0 && (Rf_isArray(x) != 0 || named)))
+      shape = x;
   }
   return shape;
 }
@@ -72,7 +76,8 @@ Rcpp::RObject shaped(const Expr& x, SEXP model, SEXP shape) {
   const Index size = Rf_xlength(shape);
   Rcpp::RObject result = r_expr(x.size() == size ? x : x.slice(0, size, 0), model);
   for (SEXP name : {R_DimSymbol, R_DimNamesSymbol, R_NamesSymbol}) {
-    if (Rf_isNull(Rf_getAttrib(shape, name)) == 0) Rf_setAttrib(result, name, Rf_getAttrib(shape, name));
+    if (Rf_isNull(Rf_getAttrib(shape, name)) == 0)
+      Rf_setAttrib(result, name, Rf_getAttrib(shape, name));
   }
   return result;
 }
@@ -95,7 +100,8 @@ SEXP core_inputs(SEXP model, int size, int categories = 0) {
 
 // Notes the prior centres and scales of the latest continuous inputs.
 // [[Rcpp::export(rng = false)]]
-void core_note_prior(SEXP model, const std::vector<double>& centres, const std::vector<double>& scales) {
+void core_note_prior(SEXP model, const std::vector<double>& centres,
+                     const std::vector<double>& scales) {
   Model& own = as_model(model);
   const Index first = own.graph.continuous_inputs() - count(centres);
   for (Index j = 0; j < count(centres); ++j) {
@@ -105,14 +111,15 @@ void core_note_prior(SEXP model, const std::vector<double>& centres, const std::
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::List core_effects(SEXP model, SEXP location, SEXP scale, int size) {
-  const Model::Standard standard = as_model(model).add_effects(as_expr(location), as_expr(scale), size);
+  const Model::Standard standard =
+      as_model(model).add_effects(as_expr(location), as_expr(scale), size);
   return Rcpp::List::create(Rcpp::Named("for_prior") = r_expr(standard.for_prior, model),
                             Rcpp::Named("for_effect") = r_expr(standard.for_effect, model));
 }
 
 // [[Rcpp::export(rng = false)]]
 void core_add_term(SEXP model, SEXP values, bool observed = false) {
-  as_model(model).graph.add_term(as_expr(values), observed);
+  add_terms(as_model(model).graph, as_expr(values), observed);
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -138,11 +145,13 @@ SEXP core_apply(const std::string& name, const Rcpp::List& arguments) {
 SEXP core_log_density(const std::string& name, const Rcpp::List& arguments) {
   const Arguments x(arguments);
   SEXP shape = common_shape(arguments);
-  return shaped(log_density(name, x.values[0], {x.values.begin() + 1, x.values.end()}), x.model, shape);
+  return shaped(log_density(name, x.values[0], {x.values.begin() + 1, x.values.end()}), x.model,
+                shape);
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP core_log_probability(const std::string& name, const Rcpp::List& parameters, SEXP above, SEXP upper) {
+SEXP core_log_probability(const std::string& name, const Rcpp::List& parameters, SEXP above,
+                          SEXP upper) {
   const Arguments x(parameters);
   SEXP model = is_traced(above) ? model_of(above) : is_traced(upper) ? model_of(upper) : x.model;
   return r_expr(log_probability(name, x.values, optional_expr(above), optional_expr(upper)), model);
@@ -155,16 +164,20 @@ SEXP core_reduce_rows(SEXP x, int rows, bool logs = false) {
   return r_expr(reduce_rows(logs ? Op::kLogAddExp : Op::kAdd, as_expr(x), rows), model_of(x));
 }
 
-// At least one argument is traced, and their shapes agree with `dimensions`: rows, inner and columns.
+// At least one argument is traced, and their shapes agree with `dimensions`: rows, inner and
+// columns.
 // [[Rcpp::export(rng = false)]]
-SEXP core_matrix_operation(const std::string& name, const Rcpp::List& arguments, const std::vector<int>& dimensions) {
+SEXP core_matrix_operation(const std::string& name, const Rcpp::List& arguments,
+                           const std::vector<int>& dimensions) {
   static const std::map<std::string, Op> operations{{"product", Op::kProduct},
                                                     {"cumsum", Op::kCumulativeSum},
                                                     {"cholesky", Op::kCholesky},
                                                     {"solve_lower", Op::kSolveLower},
                                                     {"solve", Op::kSolve}};
   const Arguments x(arguments);
-  return r_expr(apply_to_matrices(operations.at(name), x.values, {dimensions[0], dimensions[1], dimensions[2]}), x.model);
+  return r_expr(apply_to_matrices(operations.at(name), x.values,
+                                  {dimensions[0], dimensions[1], dimensions[2]}),
+                x.model);
 }
 
 // The outputs for each row of `inputs`, in rows. `settings` are those that a fit returned, or none.
@@ -183,7 +196,8 @@ Rcpp::NumericMatrix core_evaluate(SEXP model, SEXP outputs, const Rcpp::NumericM
   Workers workers = make_workers(engine);
   for_batches(workers, padded(draws.rows()) / kLanes, machine.program().cost, [&](Index b, Index) {
     const Index size = std::min(kLanes, draws.rows() - b * kLanes);
-    const Machine::Run run(machine, batch_of(draws.middleRows(b * kLanes, size).transpose(), 0), fixed);
+    const Machine::Run run(machine, batch_of(draws.middleRows(b * kLanes, size).transpose(), 0),
+                           fixed);
     values.middleRows(b * kLanes, size) = run.outputs().leftCols(size).transpose();
   });
   return result;
@@ -197,4 +211,6 @@ Rcpp::NumericVector core_input_counts(SEXP model) {
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericVector core_categories(SEXP model) { return Rcpp::wrap(as_model(model).graph.categories()); }
+Rcpp::NumericVector core_categories(SEXP model) {
+  return Rcpp::wrap(as_model(model).graph.categories());
+}

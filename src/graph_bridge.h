@@ -1,5 +1,5 @@
-// Conversions for graphs. In R, an expression is a numeric array, or an integer array of slots with the
-// class "elbo_traced" and its model in the attribute "graph".
+// Conversions for graphs. In R, an expression is a numeric array, or an integer array of slots with
+// the class "elbo_traced" and its model in the attribute "graph".
 #pragma once
 
 #include <cmath>
@@ -19,9 +19,11 @@ inline SEXP model_of(SEXP traced) { return Rf_getAttrib(traced, Rf_install("grap
 inline Expr as_expr(SEXP x) {
   if (is_traced(x)) {
     if (Rf_xlength(x) == 0) return Expr(std::vector<double>());
-    return {as_model(model_of(x)).graph, std::vector<int>(integers(x), integers(x) + Rf_xlength(x))};
+    return {as_model(model_of(x)).graph,
+            std::vector<int>(integers(x), integers(x) + Rf_xlength(x))};
   }
-  if (Rf_isNumeric(x) == 0) throw std::invalid_argument("It computes with something that is not a number.");
+  if (Rf_isNumeric(x) == 0)
+    throw std::invalid_argument("It computes with something that is not a number.");
   auto values = Rcpp::as<std::vector<double>>(x);
   if (std::any_of(values.begin(), values.end(), [](double value) { return std::isnan(value); })) {
     throw std::invalid_argument("It meets a missing value.");

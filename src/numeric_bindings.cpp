@@ -38,9 +38,11 @@ Rcpp::NumericMatrix core_quantiles(const Rcpp::NumericMatrix& draws,
   return r_matrix(result);
 }
 
-// For each column of `draws`: its median, its median absolute deviation as a normal sd, and quantiles.
+// For each column of `draws`: its median, its median absolute deviation as a normal sd, and
+// quantiles.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix core_summaries(const Rcpp::NumericMatrix& draws, const std::vector<double>& weights,
+Rcpp::NumericMatrix core_summaries(const Rcpp::NumericMatrix& draws,
+                                   const std::vector<double>& weights,
                                    std::vector<double> probabilities, const Rcpp::List& engine) {
   const Eigen::Map<const Matrix> values = matrix_view(draws);
   Matrix result(values.cols(), 2 + count(probabilities));

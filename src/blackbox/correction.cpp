@@ -28,7 +28,8 @@ Report report_of(const Density& density, const Variational& q, Workers& workers)
 bool reweigh(const Density& density, const Frame& frame, Outcome& outcome, Workers& workers) {
   const Index size = density.continuous();
   if (density.discrete() > 0 || size > kMostDense) return false;
-  const Target target{[&](const Vector&, const BatchMatrix& x) { return density.evaluate(x, {}); }, true};
+  const Target target{[&](const Vector&, const BatchMatrix& x) { return density.evaluate(x, {}); },
+                      true};
   Proposal proposal{0, size, frame.centre(), frame.root(), {}, frame.log_volume()};
   Sample first_look(false);
   first_look.extend(32, proposal, target, workers);
@@ -44,12 +45,14 @@ bool reweigh(const Density& density, const Frame& frame, Outcome& outcome, Worke
     if (std::any_of(proposal.shapes.begin(), proposal.shapes.end(), is_endless)) return false;
     first_look = Sample(false);
   }
-  const Approximation fitted = approximate(proposal, first_look, target, {density.facts().cost, 2048}, workers);
+  const Approximation fitted =
+      approximate(proposal, first_look, target, {density.facts().cost, 2048}, workers);
   const bool weighted = fitted.kind == Approximation::Kind::kWeighted;
   if (weighted) {
     const double largest = fitted.sample.weights().maxCoeff();
     const bool light_tail = !(fitted.pareto_shape > 0.5) || largest < 0.001;
-    if (!(fitted.effective_draws > kLeastEffectiveDraws) || !light_tail || largest > 0.004) return false;
+    if (!(fitted.effective_draws > kLeastEffectiveDraws) || !light_tail || largest > 0.004)
+      return false;
   }
   Draws draws = fitted.draws(0, 0);
   outcome.draws = std::move(draws.inner);
@@ -82,14 +85,16 @@ Outcome attempt(const Density& density, const Variational& q, const Matrix& othe
   for (Index i = 0; i < others.cols(); ++i) starts.col(i) = others.col(i);
   // Weights would not notice that `others` are out of q's reach, but chains from there do.
   if (q.is_gaussian()) {
-    if (others.cols() > 0 || !reweigh(density, q.frame, outcome, workers)) move(density, q.frame, starts, budget, method, outcome, workers);
+    if (others.cols() > 0 || !reweigh(density, q.frame, outcome, workers))
+      move(density, q.frame, starts, budget, method, outcome, workers);
     return outcome;
   }
   const Framed framed(density, q.frame);
   const Transported pulled_back(framed, q.family->sampler(), q.phi);
   const Frame unit(*density.facts().kernels, Vector::Zero(size), Vector::Ones(size));
   starts.topRows(size) = noise.topRows(size);
-  if (!reweigh(pulled_back, unit, outcome, workers)) move(pulled_back, unit, starts, budget, method, outcome, workers);
+  if (!reweigh(pulled_back, unit, outcome, workers))
+    move(pulled_back, unit, starts, budget, method, outcome, workers);
   outcome.draws.topRows(size) = q.draws(outcome.draws, workers).topRows(size);
   return outcome;
 }
@@ -102,7 +107,7 @@ Outcome correct(const Density& density, const Variational& q, const Matrix& othe
   const double budget = std::max(5e9, 2e4 * density.facts().cost);
   const bool can_flow = !method.shape && others.cols() == 0 && density.size() <= kMostForFlow;
   workers.announce("correcting the approximation");
-  Outcome first = attempt(density, q, others, can_flow ? budget / 20 : budget, method, workers);
+  Outcome first = attempt(density, q, others, can_flow ? budget / 5 : budget, method, workers);
   if (first.report.doubt.empty() || !can_flow) return first;
 
   workers.announce("fitting a flow");
@@ -113,7 +118,8 @@ Outcome correct(const Density& density, const Variational& q, const Matrix& othe
   flow.converged = q.converged;
   workers.announce("correcting the flow");
   Outcome second = attempt(density, flow, others, budget, method, workers);
-  const bool better = second.report.doubt.empty() || second.report.effective_draws > first.report.effective_draws;
+  const bool better =
+      second.report.doubt.empty() || second.report.effective_draws > first.report.effective_draws;
   return better ? second : first;
 }
 

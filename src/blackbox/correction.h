@@ -1,4 +1,5 @@
-// Checks a q against the posterior around one mode, and corrects it by the cheapest means that passes.
+// Checks a q against the posterior around one mode, and corrects it by the cheapest means that
+// passes.
 #pragma once
 
 #include "blackbox/variational.h"

@@ -36,8 +36,8 @@ class Density {
   // A draw that fails gets minus infinity, and a gradient of zero.
   virtual Batch evaluate(const BatchMatrix& x, const Request& request) const = 0;
 
-  // Changes coordinates to make the density more nearly normal around `point`, which is rewritten in
-  // the new ones. Returns whether they changed much.
+  // Changes coordinates to make the density more nearly normal around `point`, which is rewritten
+  // in the new ones. Returns whether they changed much.
   virtual bool retune(Vector& /*point*/) { return false; }
 
   const Facts& facts() const { return facts_; }
@@ -65,10 +65,12 @@ class Transported final : public Density {
   Vector settings_;
 };
 
-// How many tasks `batches` batches make. It never depends on the threads, so neither do sums by task.
+// How many tasks `batches` batches make. It never depends on the threads, so neither do sums by
+// task.
 inline Index task_count(Index batches, double batch_cost) {
   const double worthwhile = static_cast<double>(batches) * batch_cost / 6e4;
-  return worthwhile < 2 ? 1 : std::min(batches, 2 * static_cast<Index>(std::min(worthwhile / 2, 8.0)));
+  return worthwhile < 2 ? 1
+                        : std::min(batches, 2 * static_cast<Index>(std::min(worthwhile / 2, 8.0)));
 }
 
 // Calls visit(batch, task) for each batch, in order within each task.

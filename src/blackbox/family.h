@@ -15,7 +15,9 @@ class Family {
   Shape shape() const { return shape_; }
   Index parameters() const { return first_logit_.back(); }
   Index logits() const { return first_logit_.back() - first_logit_.front(); }
-  double cost() const { return 300 + sampler_.program().cost + 100 * static_cast<double>(logits()); }
+  double cost() const {
+    return 300 + sampler_.program().cost + 100 * static_cast<double>(logits());
+  }
   // From noise to the continuous variables, as `Transported` takes it.
   const Machine& sampler() const { return sampler_; }
 
@@ -35,8 +37,8 @@ class Family {
   void add_discrete_score(const Vector& phi, const BatchMatrix& x, const BatchMatrix& weights,
                           Vector& total) const;
 
-  // The inverse Fisher information times a gradient. It is exact for mean-field and full-rank q. The
-  // other layers' information is taken as the identity, which it is near where they start.
+  // The inverse Fisher information times a gradient. It is exact for mean-field and full-rank q.
+  // The other layers' information is taken as the identity, which it is near where they start.
   Vector natural_gradient(const Vector& phi, const Vector& gradient) const;
   // The last layer's lower triangular matrix, for a full-rank q or a flow.
   Matrix triangle(const Vector& phi) const;

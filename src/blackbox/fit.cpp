@@ -9,8 +9,8 @@
 namespace elbo {
 namespace {
 
-// One mode's share of a density: p × N_k / Σ N_j, for the frames' Gaussians. The shares sum to p, so
-// each can be corrected alone, and they need not be far apart.
+// One mode's share of a density: p × N_k / Σ N_j, for the frames' Gaussians. The shares sum to p,
+// so each can be corrected alone, and they need not be far apart.
 class Share final : public Density {
  public:
   Share(const Density& whole, const std::vector<Variational>& modes, Index own)
@@ -45,26 +45,30 @@ class Share final : public Density {
 };
 
 // A q for each start, the best first, less those that are negligible or have run into another.
-std::vector<Variational> fit_modes(const Density& density, const Starts& starts, const Method& method,
-                                   Workers& workers) {
+std::vector<Variational> fit_modes(const Density& density, const Starts& starts,
+                                   const Method& method, Workers& workers) {
   const Matrix states = starts.points.col(0).tail(density.discrete());
   std::vector<std::pair<double, Variational>> fitted;
   for (const Frame& frame : starts.frames) {
     Variational q = maximise_bound(density, frame, states, method, workers);
     fitted.emplace_back(starts.frames.size() > 1 ? q.bound(density, workers) : 0, std::move(q));
   }
-  std::stable_sort(fitted.begin(), fitted.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
+  std::stable_sort(fitted.begin(), fitted.end(),
+                   [](const auto& a, const auto& b) { return a.first > b.first; });
   std::vector<Variational> modes;
   for (const auto& [bound, q] : fitted) {
-    const auto repeats = [&frame = q.frame](const Variational& other) { return overlap(frame, other.frame); };
-    if (bound < fitted[0].first - kNegligible || std::any_of(modes.begin(), modes.end(), repeats)) continue;
+    const auto repeats = [&frame = q.frame](const Variational& other) {
+      return overlap(frame, other.frame);
+    };
+    if (bound < fitted[0].first - kNegligible || std::any_of(modes.begin(), modes.end(), repeats))
+      continue;
     modes.push_back(q);
   }
   return modes;
 }
 
-Outcome correct_modes(const Density& density, const std::vector<Variational>& modes, const Method& method,
-                      Workers& workers) {
+Outcome correct_modes(const Density& density, const std::vector<Variational>& modes,
+                      const Method& method, Workers& workers) {
   std::vector<Outcome> parts;
   Vector evidences(count(modes));
   Vector bounds(count(modes));
@@ -103,14 +107,17 @@ Outcome fit_blackbox(Density& density, const Guess& guess, const Method& method,
   const std::vector<Variational> modes = fit_modes(density, starts, first, workers);
   if (!first.correct) return uncorrected(density, modes[0], workers);
 
-  Outcome outcome = modes.size() > 1 ? correct_modes(density, modes, first, workers)
-                                     : correct(density, modes[0], density.discrete() > 0 ? starts.points : Matrix(), first, workers);
+  Outcome outcome =
+      modes.size() > 1 ? correct_modes(density, modes, first, workers)
+                       : correct(density, modes[0],
+                                 density.discrete() > 0 ? starts.points : Matrix(), first, workers);
   if (!starts.all_found) {
     // They may be points on one ridge, along which chains can pass from each to all the others.
     Matrix centres(density.size(), count(starts.frames));
     for (Index k = 0; k < centres.cols(); ++k) centres.col(k) = starts.frames[k].centre();
     outcome.report.doubt = "modes";
-    Outcome whole = correct(density, gaussian(density, modes[0].frame, {}), centres, first, workers);
+    Outcome whole =
+        correct(density, gaussian(density, modes[0].frame, {}), centres, first, workers);
     if (whole.report.doubt.empty()) {
       whole.report.trace = outcome.report.trace;
       whole.report.elbo = outcome.report.elbo;
@@ -121,7 +128,8 @@ Outcome fit_blackbox(Density& density, const Guess& guess, const Method& method,
   if (!covering) return outcome;
 
   workers.announce("covering the posterior");
-  const Outcome own = uncorrected(density, cover(density, outcome.draws, outcome.weights, method, workers), workers);
+  const Outcome own = uncorrected(
+      density, cover(density, outcome.draws, outcome.weights, method, workers), workers);
   Report report = outcome.report;
   report.elbo = own.report.elbo;
   report.trace.push_back(report.elbo);

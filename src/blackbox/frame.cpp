@@ -12,8 +12,9 @@ constexpr Index kMostDirections = 24;
 
 Matrix centred(const Matrix& draws) { return draws.colwise() - draws.rowwise().mean(); }
 
-// The covariance Σ that solves Σ cov(gradients) Σ = cov(t), for centred columns. The ridge leaves Σ at
-// the identity where the draws say nothing. No sd exceeds the draws' own by more than `growth` times.
+// The covariance Σ that solves Σ cov(gradients) Σ = cov(t), for centred columns. The ridge leaves Σ
+// at the identity where the draws say nothing. No sd exceeds the draws' own by more than `growth`
+// times.
 Spectrum balanced_covariance(const Matrix& t, const Matrix& gradients, double growth) {
   const Matrix ridge = 1e-6 * Matrix::Identity(t.rows(), t.rows());
   const Matrix root = cholesky(t * t.transpose() + ridge);
@@ -26,8 +27,10 @@ Spectrum balanced_covariance(const Matrix& t, const Matrix& gradients, double gr
 
 Vector balanced_scales(const Matrix& t, const Matrix& gradients, double growth) {
   const Eigen::ArrayXd lengths = t.rowwise().norm();
-  const Vector ratios = (lengths / gradients.rowwise().norm().array()).min((growth * lengths).square() / static_cast<double>(t.cols()));
-  return ratios.unaryExpr([](double ratio) { return ratio > 0 && ratio < 1e100 ? std::sqrt(ratio) : 1; });
+  const Vector ratios = (lengths / gradients.rowwise().norm().array())
+                            .min((growth * lengths).square() / static_cast<double>(t.cols()));
+  return ratios.unaryExpr(
+      [](double ratio) { return ratio > 0 && ratio < 1e100 ? std::sqrt(ratio) : 1; });
 }
 
 }  // namespace
@@ -72,7 +75,8 @@ BatchMatrix Frame::place(BatchMatrix t) const {
 }
 
 Matrix Frame::place(const Matrix& t, Workers& workers) const {
-  return map_draws(t, t.rows(), cost(), workers, [this](const BatchMatrix& some) { return place(some); });
+  return map_draws(t, t.rows(), cost(), workers,
+                   [this](const BatchMatrix& some) { return place(some); });
 }
 
 BatchMatrix Frame::whiten(BatchMatrix x) const {
@@ -97,7 +101,8 @@ BatchMatrix Frame::pull(BatchMatrix gradient) const {
 
 BatchMatrix Frame::push(BatchMatrix gradient) const {
   if (is_dense()) return solve_lower_transposed(root_, gradient);
-  return stretched(std::move(gradient), stretches_.cwiseInverse()).array().colwise() / scale_.array();
+  return stretched(std::move(gradient), stretches_.cwiseInverse()).array().colwise() /
+         scale_.array();
 }
 
 void Frame::move(const Vector& shift) { centre_ = place(shift.replicate<1, kLanes>()).col(0); }
@@ -169,7 +174,10 @@ Matrix unusual_directions(const Matrix& t, const Matrix& gradients, Index most) 
 }
 
 Framed::Framed(const Density& inner, Frame frame)
-    : Density(inner.facts()), inner_(inner), frame_(std::move(frame)), log_volume_(frame_.log_volume()) {
+    : Density(inner.facts()),
+      inner_(inner),
+      frame_(std::move(frame)),
+      log_volume_(frame_.log_volume()) {
   if (!facts_.differentiable) facts_.cost *= static_cast<double>(2 * continuous() + 1);
   facts_.cost += frame_.cost();
   facts_.differentiable = true;

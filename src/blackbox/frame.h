@@ -1,4 +1,5 @@
-// Coordinates t in which a Gaussian is standard: x = centre + root × t. Discrete variables pass through.
+// Coordinates t in which a Gaussian is standard: x = centre + root × t. Discrete variables pass
+// through.
 #pragma once
 
 #include "blackbox/density.h"
@@ -8,8 +9,8 @@ namespace elbo {
 // Frames of more variables than this are thin.
 inline constexpr Index kMostDense = 300;
 
-// The root is dense and lower triangular, or *thin*: diag(scale) (I + U diag(stretches - 1) U'), for a
-// few orthonormal directions U.
+// The root is dense and lower triangular, or *thin*: diag(scale) (I + U diag(stretches - 1) U'),
+// for a few orthonormal directions U.
 class Frame {
  public:
   Frame(const GraphKernels& kernels, Vector centre, Vector scale);
@@ -56,8 +57,8 @@ class Frame {
 // The `most` orthonormal directions in which gradients differ most from a standard normal's, -t.
 Matrix unusual_directions(const Matrix& t, const Matrix& gradients, Index most);
 
-// `inner` in a frame's coordinates. If it has no gradient, this takes central differences, for which
-// those coordinates give the right step.
+// `inner` in a frame's coordinates. If it has no gradient, this takes central differences, for
+// which those coordinates give the right step.
 class Framed final : public Density {
  public:
   Framed(const Density& inner, Frame frame);

@@ -42,7 +42,8 @@ Matrix step_noise(const Density& density, const Estimator& estimator, RandomStre
   Matrix noise(density.size(), size);
   for (Index i = 0; i < size; ++i) {
     const bool mirror = !scored && estimator.mirrored && i % 2 == 1;
-    for (Index j = 0; j < noise.rows(); ++j) noise(j, i) = mirror ? -noise(j, i - 1) : random.normal();
+    for (Index j = 0; j < noise.rows(); ++j)
+      noise(j, i) = mirror ? -noise(j, i - 1) : random.normal();
   }
   return noise;
 }
@@ -61,8 +62,9 @@ Estimate estimate_bound(const Density& density, const Family& family, const Vect
     own.x = batch_of(noise, b);
     const Batch log_q = family.draw(phi, own.x);
     BatchMatrix blankets;
-    const Batch log_p = density.evaluate(own.x, {estimator.score ? nullptr : &own.gradient,
-                                                 scored && elbo && estimator.blankets ? &blankets : nullptr});
+    const Batch log_p =
+        density.evaluate(own.x, {estimator.score ? nullptr : &own.gradient,
+                                 scored && elbo && estimator.blankets ? &blankets : nullptr});
     const LaneRow ratio = (as_array(log_p) - as_array(log_q)).transpose();
     log_w.segment<kLanes>(b * kLanes) = ratio.transpose();
     if (scored) own.signals = signals(family, phi, own.x, blankets, ratio, continuous);
@@ -71,13 +73,17 @@ Estimate estimate_bound(const Density& density, const Family& family, const Vect
   const double power = 1 - estimator.alpha;
   const double value = elbo ? log_w.mean() : log_mean_exp(power * log_w) / power;
   if (!std::isfinite(value)) return {-INFINITY, Vector::Zero(phi.size())};
-  const Vector weights = elbo ? Vector::Constant(log_w.size(), 1 / n) : normalised_weights(power * log_w);
-  const auto weights_of = [&](Index b) -> LaneRow { return weights.segment<kLanes>(b * kLanes).transpose(); };
+  const Vector weights =
+      elbo ? Vector::Constant(log_w.size(), 1 / n) : normalised_weights(power * log_w);
+  const auto weights_of = [&](Index b) -> LaneRow {
+    return weights.segment<kLanes>(b * kLanes).transpose();
+  };
 
   Vector mean_signals = Vector::Zero(density.size());
   for (Index b = 0; scored && b < count(drawn); ++b) {
     // Rényi's gradient is α / (1 - α) times the weighted mean of the score.
-    if (!elbo) drawn[b].signals = (n * estimator.alpha / power * weights_of(b)).replicate(density.size(), 1);
+    if (!elbo)
+      drawn[b].signals = (n * estimator.alpha / power * weights_of(b)).replicate(density.size(), 1);
     if (estimator.baseline) mean_signals += drawn[b].signals.rowwise().sum() / n;
   }
 
@@ -100,18 +106,20 @@ Estimate estimate_bound(const Density& density, const Family& family, const Vect
 
 Estimate estimate_cover(const WeightedDraws& sample, const Family& family, const Vector& phi,
                         double alpha, Workers& workers) {
-  const Matrix log_q = map_draws(sample.draws, 1, family.cost(), workers, [&](const BatchMatrix& x) -> BatchMatrix {
-    return family.log_parts(phi, x).colwise().sum();
-  });
+  const Matrix log_q =
+      map_draws(sample.draws, 1, family.cost(), workers, [&](const BatchMatrix& x) -> BatchMatrix {
+        return family.log_parts(phi, x).colwise().sum();
+      });
   const Vector log_ratios = log_q.transpose() - sample.log_densities;
   const Vector tilted = sample.weights.array().log() + alpha * log_ratios.array();
-  const double value =
-      alpha == 0 ? sample.weights.dot(log_ratios) : log_sum_exp(tilted) / alpha;
+  const double value = alpha == 0 ? sample.weights.dot(log_ratios) : log_sum_exp(tilted) / alpha;
   Vector weights = Vector::Zero(padded(tilted.size()));
   weights.head(tilted.size()) = normalised_weights(tilted);
-  return {value, sum_gradients(family, weights.size() / kLanes, workers, [&](Index b, Vector& total) {
+  return {value,
+          sum_gradients(family, weights.size() / kLanes, workers, [&](Index b, Vector& total) {
             const BatchMatrix x = batch_of(sample.draws, b);
-            const BatchMatrix each = weights.segment<kLanes>(b * kLanes).transpose().replicate(x.rows(), 1);
+            const BatchMatrix each =
+                weights.segment<kLanes>(b * kLanes).transpose().replicate(x.rows(), 1);
             family.add_continuous_score(phi, x, each, total);
             family.add_discrete_score(phi, x, each, total);
           })};

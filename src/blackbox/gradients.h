@@ -8,11 +8,13 @@
 namespace elbo {
 
 struct Estimator {
-  double alpha = 1;    // Rényi's
-  bool score = false;  // for the continuous variables. Discrete ones always take the score function.
+  double alpha = 1;  // Rényi's
+  bool score =
+      false;  // for the continuous variables. Discrete ones always take the score function.
 
-  // Reparameterisation. Leaving out the score of q, whose mean is zero, leaves a gradient with no noise
-  // where q = p (Roeder, Wu and Duvenaud, 2017). It is then not the estimated value's own gradient.
+  // Reparameterisation. Leaving out the score of q, whose mean is zero, leaves a gradient with no
+  // noise where q = p (Roeder, Wu and Duvenaud, 2017). It is then not the estimated value's own
+  // gradient.
   bool path_only = true;
   bool mirrored = true;  // antithetic pairs of noise
   // The score function (Ranganath, Gerrish and Blei, 2014).

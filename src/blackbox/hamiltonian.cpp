@@ -33,15 +33,17 @@ struct Chains {
 
 LaneArray as_row(const Batch& batch) { return as_array(batch).transpose(); }
 
-// A two-stage integrator whose constant minimises the energy error for normal targets (Blanes, Casas
-// and Sanz-Serna, 2014). Returns the mean chance of acceptance, in which a divergence counts as -1.
+// A two-stage integrator whose constant minimises the energy error for normal targets (Blanes,
+// Casas and Sanz-Serna, 2014). Returns the mean chance of acceptance, in which a divergence counts
+// as -1.
 double move(const Density& density, Chains& chains, double longest_time, Index most_steps) {
   constexpr double kKick = 0.21178;
   const Index size = density.continuous();
   RandomStream& random = chains.random;
   const double shortest = std::min(0.75 * kQuarterTurn, 0.6 * longest_time);
   const double time = shortest + random.uniform() * (longest_time - shortest);
-  // An occasional short step lets a chain in and out of regions that are too curved for the usual one.
+  // An occasional short step lets a chain in and out of regions that are too curved for the usual
+  // one.
   const double luck = random.uniform();
   const double usual = std::exp(chains.log_step) * (luck < 0.04 ? 0.2 : luck < 0.2 ? 0.5 : 1);
   const double steps = std::min(std::ceil(time / usual), static_cast<double>(most_steps));
@@ -67,10 +69,13 @@ double move(const Density& density, Chains& chains, double longest_time, Index m
   for (Index lane = 0; lane < kLanes; ++lane) {
     const double error = kinetic[lane] - values[lane] - energy[lane];
     // Ending calmly where the density is zero is no fault of the step size.
-    const bool walled = !std::isfinite(values[lane]) && kinetic[lane] < static_cast<double>(size) + kBlowUp;
+    const bool walled =
+        !std::isfinite(values[lane]) && kinetic[lane] < static_cast<double>(size) + kBlowUp;
     if (walled) ++chains.walled;
     if (!walled && !(error < kBlowUp)) ++chains.divergences;
-    acceptance += walled ? kWantedAcceptance : error < kBlowUp ? std::exp(-std::max(error, 0.0)) : -1;
+    acceptance += walled            ? kWantedAcceptance
+                  : error < kBlowUp ? std::exp(-std::max(error, 0.0))
+                                    : -1;
     if (!(std::log(random.uniform()) < -error)) continue;
     chains.t.col(lane) = t.col(lane);
     chains.gradient.col(lane) = gradient.col(lane);
@@ -80,8 +85,8 @@ double move(const Density& density, Chains& chains, double longest_time, Index m
   return acceptance / kLanes;
 }
 
-// From the spread of the means of 128 stretches of chain, for each variable and its square. The least
-// of many noisy estimates is too low by a known factor.
+// From the spread of the means of 128 stretches of chain, for each variable and its square. The
+// least of many noisy estimates is too low by a known factor.
 double least_effective_size(const Matrix& draws) {
   const Index length = draws.cols() / kSegments;
   const Vector mean = draws.rowwise().mean();
@@ -103,17 +108,20 @@ double least_effective_size(const Matrix& draws) {
     }
   }
   const double tests = 2 * static_cast<double>(draws.rows());
-  return std::min(static_cast<double>(draws.cols()), least * (1 + std::sqrt(4 * std::log(tests) / kSegments)));
+  return std::min(static_cast<double>(draws.cols()),
+                  least * (1 + std::sqrt(4 * std::log(tests) / kSegments)));
 }
 
 class Mover {
  public:
-  Mover(const Density& density, const Frame& frame, const Matrix& starts, std::uint64_t seed, Workers& workers)
+  Mover(const Density& density, const Frame& frame, const Matrix& starts, std::uint64_t seed,
+        Workers& workers)
       : density_(density), frame_(frame), workers_(workers), size_(density.continuous()) {
     const bool costly = density.facts().cost > 1e5;
     kept_ = density.size() > 2000 ? 1024 : costly ? 2048 : 4096;
     for (Index b = 0; b < (costly ? 2 : 8); ++b) {
-      chains_.push_back({frame.whiten(batch_of(starts, b % (starts.cols() / kLanes))), RandomStream(seed, 2 + b)});
+      chains_.push_back({frame.whiten(batch_of(starts, b % (starts.cols() / kLanes))),
+                         RandomStream(seed, 2 + b)});
       chains_.back().log_step = -std::log(1 + static_cast<double>(size_)) / 4;
     }
   }
@@ -123,7 +131,8 @@ class Mover {
     Index most_steps = 4;
     for (const Index moves : {4, 4, 8, 8, 16}) {
       advance(moves, 1, most_steps *= 2, true);
-      if (total(&Chains::walled) > 0.5 * static_cast<double>(moves * chain_count())) longest_time_ /= 2;
+      if (total(&Chains::walled) > 0.5 * static_cast<double>(moves * chain_count()))
+        longest_time_ /= 2;
       learn();
     }
     const Index each = kept_ / chain_count();
@@ -136,11 +145,11 @@ class Mover {
       const double effective = least_effective_size(mixing_draws());
       const double divergent = total(&Chains::divergences) / static_cast<double>(kept_ * thinning);
       const double share = effective / static_cast<double>(kept_);
-      if (getenv("DBG")) fprintf(stderr, "round step %.3f T %.1f thin %ld ess %.0f div %.4f work %.2g vol %.1f\n", std::exp(chains_[0].log_step), longest_time_, thinning, effective, divergent, work, frame_.log_volume()); //DBG
       if ((share > 0.45 && divergent < 0.001) || spent + 2 * work > budget) {
         const bool stuck = (chain_rates() < 0.2 * static_cast<double>(each * thinning)).any();
         // Under an improper posterior the chains spread until their numbers overflow.
-        const bool runaway = !(frame_.log_volume() < first_volume + 20 + 3 * static_cast<double>(size_));
+        const bool runaway =
+            !(frame_.log_volume() < first_volume + 20 + 3 * static_cast<double>(size_));
         return {frame_.place(draws_, workers_), log_evidence(), effective, divergent,
                 effective >= (kept_ < 2048 ? 400 : 800) && divergent < 0.002 && !stuck && !runaway};
       }
@@ -171,7 +180,8 @@ class Mover {
 
   Eigen::ArrayXd chain_rates() const {
     Eigen::ArrayXd rates(chain_count());
-    for (Index b = 0; b < count(chains_); ++b) rates.segment<kLanes>(b * kLanes) = chains_[b].accepted.transpose();
+    for (Index b = 0; b < count(chains_); ++b)
+      rates.segment<kLanes>(b * kLanes) = chains_[b].accepted.transpose();
     return rates;
   }
 
@@ -179,7 +189,8 @@ class Mover {
   Matrix mixing_draws() const {
     Matrix draws = draws_;
     for (Index j = size_; j < draws.rows(); ++j) {
-      if ((draws.row(j).array() - draws.row(j).mean()).square().mean() < 0.05) draws.row(j).setZero();
+      if ((draws.row(j).array() - draws.row(j).mean()).square().mean() < 0.05)
+        draws.row(j).setZero();
     }
     return draws;
   }
@@ -198,11 +209,14 @@ class Mover {
         workers_.check_in();
         gibbs_sweep(framed, chains.t, chains.random);
         chains.evaluations += gibbs_evaluations(framed);
-        if (i == 0 || framed.discrete() > 0) chains.values = as_row(framed.evaluate(chains.t, {&chains.gradient}));
+        if (i == 0 || framed.discrete() > 0)
+          chains.values = as_row(framed.evaluate(chains.t, {&chains.gradient}));
         const double acceptance = move(framed, chains, longest_time_, most_steps);
         if (adapt) {
           const double gain = 2 / std::sqrt(static_cast<double>(i + 1));
-          chains.log_step = std::min(chains.log_step + gain * std::max(acceptance - kWantedAcceptance, -0.7), std::log(kLongestStep));
+          chains.log_step =
+              std::min(chains.log_step + gain * std::max(acceptance - kWantedAcceptance, -0.7),
+                       std::log(kLongestStep));
         }
         for (Index lane = 0; (i + 1) % thinning == 0 && lane < kLanes; ++lane) {
           const Index at = (b * kLanes + lane) * each + i / thinning;
@@ -214,7 +228,8 @@ class Mover {
     });
   }
 
-  // Refits the frame, shares the step size, and restarts chains that are stuck or far from the mass.
+  // Refits the frame, shares the step size, and restarts chains that are stuck or far from the
+  // mass.
   void learn() {
     const Index each = draws_.cols() / chain_count();
     const Eigen::ArrayXd rates = chain_rates();
@@ -222,7 +237,8 @@ class Mover {
     for (Index c = 0; c < last.size(); ++c) last[c] = values_[(c + 1) * each - 1];
     Vector sorted = last;
     std::sort(sorted.data(), sorted.data() + sorted.size());
-    const double floor = sorted[3 * sorted.size() / 4] - 20 - 10 * std::sqrt(static_cast<double>(density_.size()));
+    const double floor =
+        sorted[3 * sorted.size() / 4] - 20 - 10 * std::sqrt(static_cast<double>(density_.size()));
     std::vector<Index> sound;
     for (Index c = 0; c < last.size(); ++c) {
       if (last[c] > floor && (rates[c] > 0 || each < 8)) sound.push_back(c);
@@ -244,7 +260,8 @@ class Mover {
     frame_.refit(t, gradients, each < 8 ? 10 : each < 16 ? 2 : 1.2, workers_);
     const double log_step = total(&Chains::log_step) / static_cast<double>(chains_.size());
     for (Index c = 0; c < last.size(); ++c) {
-      const Index source = std::binary_search(sound.begin(), sound.end(), c) ? c : sound[c % count(sound)];
+      const Index source =
+          std::binary_search(sound.begin(), sound.end(), c) ? c : sound[c % count(sound)];
       chains_[c / kLanes].t.col(c % kLanes) = draws_.col((source + 1) * each - 1);
     }
     for (Chains& chains : chains_) {
@@ -258,11 +275,13 @@ class Mover {
     const Framed framed(density_, frame_);
     const Frame unit(*density_.facts().kernels, Vector::Zero(size_), Vector::Ones(size_));
     const Variational q = gaussian(framed, unit, draws_.bottomRows(density_.discrete()));
-    const Matrix log_q = map_draws(draws_, 1, q.family->cost(), workers_, [&](const BatchMatrix& t) -> BatchMatrix {
-      return q.family->log_parts(q.phi, t).colwise().sum();
-    });
+    const Matrix log_q =
+        map_draws(draws_, 1, q.family->cost(), workers_, [&](const BatchMatrix& t) -> BatchMatrix {
+          return q.family->log_parts(q.phi, t).colwise().sum();
+        });
     const Matrix noise = normal_points({0, density_.size()}, {0, kept_ / 4});
-    return bridged_log_evidence(values_ - log_q.transpose(), q.log_weights(framed, noise, workers_));
+    return bridged_log_evidence(values_ - log_q.transpose(),
+                                q.log_weights(framed, noise, workers_));
   }
 
   const Density& density_;

@@ -1,5 +1,6 @@
-// Carries draws of q to the posterior by Hamiltonian moves, in many short chains at once. This is the
-// correction for when importance weights fail, which in many dimensions they do however good q is.
+// Carries draws of q to the posterior by Hamiltonian moves, in many short chains at once. This is
+// the correction for when importance weights fail, which in many dimensions they do however good q
+// is.
 #pragma once
 
 #include "blackbox/variational.h"

@@ -54,7 +54,8 @@ Mapped Layers::regressed(const Autoregression& layer, const Mapped& x) const {
           x.log_slopes + log_scales};
 }
 
-// Solves for one variable at a time, and adds its column of each matrix to the sums of the later ones.
+// Solves for one variable at a time, and adds its column of each matrix to the sums of the later
+// ones.
 Mapped Layers::unregressed(const Autoregression& layer, const Mapped& y) const {
   std::vector<Expr> values;
   std::vector<Expr> log_slopes;

@@ -19,8 +19,9 @@ struct Mapped {
 
 class Layers {
  public:
-  // The settings are the location, the log scales, any size × size matrix below the diagonal, and then
-  // the other layers'. A low-rank map stretches along `directions`, and with `turning` learns those too.
+  // The settings are the location, the log scales, any size × size matrix below the diagonal, and
+  // then the other layers'. A low-rank map stretches along `directions`, and with `turning` learns
+  // those too.
   Layers(Graph& graph, Shape shape, Index size, const Matrix& directions, bool turning);
 
   Mapped forward(const Expr& noise) const;

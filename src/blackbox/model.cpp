@@ -73,8 +73,8 @@ Batch ModelDensity::evaluate(const BatchMatrix& x, const Request& request) const
   return values;
 }
 
-// All effects are nudged at once, in mirrored pairs of random signs, and each one's slope is regressed
-// on its own value. Any site is valid, so the noise in that costs only efficiency.
+// All effects are nudged at once, in mirrored pairs of random signs, and each one's slope is
+// regressed on its own value. Any site is valid, so the noise in that costs only efficiency.
 bool ModelDensity::retune(Vector& point) {
   constexpr Index kBatches = 4;
   const Index size = count(effects_);

@@ -10,8 +10,8 @@
 
 namespace elbo {
 
-// A hierarchical effect u = location + scale × s is neither centred nor non-centred. With a Gaussian
-// site exp(h u - p u² / 2) standing in for its likelihood, and r = 1 / sqrt(1 + p scale²),
+// A hierarchical effect u = location + scale × s is neither centred nor non-centred. With a
+// Gaussian site exp(h u - p u² / 2) standing in for its likelihood, and r = 1 / sqrt(1 + p scale²),
 //
 //   s = r (z + r scale (h - p location)),
 //

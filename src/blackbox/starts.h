@@ -16,8 +16,8 @@ struct Starts {
   // A Gaussian for each mode that may matter, the heaviest first. It is Laplace's, or where the
   // density has no useful mode, as in a funnel, one fitted to the bound itself.
   std::vector<Frame> frames;
-  Matrix points;    // where the first searches ended, in columns and the best first
-  bool all_found;   // false if new modes kept turning up
+  Matrix points;   // where the first searches ended, in columns and the best first
+  bool all_found;  // false if new modes kept turning up
 };
 
 // Retunes `density` on the way. Throws std::domain_error if it is nowhere finite.

@@ -18,8 +18,8 @@ constexpr Index kMostFixedDraws = 4096;
 // By now a flow has most of what it will gain, and a correction makes up the rest.
 constexpr Index kEnoughForFlow = 150;
 
-// Some rows of a density, plus what they miss at the origin to first order. That control variate keeps
-// the noise from growing with the data.
+// Some rows of a density, plus what they miss at the origin to first order. That control variate
+// keeps the noise from growing with the data.
 class Subsampled final : public Density {
  public:
   explicit Subsampled(const Density& whole) : Density(whole.facts()), whole_(whole) {
@@ -29,14 +29,16 @@ class Subsampled final : public Density {
   void choose(Subsample rows) {
     rows_ = rows;
     BatchMatrix partial;
-    missing_value_ = value_ - whole_.evaluate(BatchMatrix::Zero(size(), kLanes), {&partial, nullptr, rows})[0];
+    missing_value_ =
+        value_ - whole_.evaluate(BatchMatrix::Zero(size(), kLanes), {&partial, nullptr, rows})[0];
     missing_slope_ = gradient_ - partial;
   }
 
   Batch evaluate(const BatchMatrix& t, const Request& request) const override {
     Batch values = whole_.evaluate(t, {request.gradient, request.blankets, rows_});
     const BatchMatrix missing = missing_slope_.cwiseProduct(t.topRows(continuous()));
-    for (Index lane = 0; lane < kLanes; ++lane) values[lane] += missing_value_ + missing.col(lane).sum();
+    for (Index lane = 0; lane < kLanes; ++lane)
+      values[lane] += missing_value_ + missing.col(lane).sum();
     if (request.gradient != nullptr) *request.gradient += missing_slope_;
     if (request.blankets != nullptr) request.blankets->topRows(continuous()) += missing;
     return values;
@@ -54,7 +56,8 @@ class Subsampled final : public Density {
 // Each row has mean zero and variance one even where there are too few draws to decorrelate them.
 Matrix fixed_noise(Index size, Index draws) {
   Matrix noise = standardised_points({0, size}, draws);
-  return noise.array().colwise() / (noise.rowwise().squaredNorm() / static_cast<double>(draws)).array().sqrt();
+  return noise.array().colwise() /
+         (noise.rowwise().squaredNorm() / static_cast<double>(draws)).array().sqrt();
 }
 
 class Fitter {
@@ -64,7 +67,8 @@ class Fitter {
         method_(method),
         workers_(workers),
         size_(density.continuous()),
-        shape_(method.shape.value_or(size_ <= kMostFullRank ? Shape::kFullRank : Shape::kMeanField)),
+        shape_(
+            method.shape.value_or(size_ <= kMostFullRank ? Shape::kFullRank : Shape::kMeanField)),
         random_(method.seed, 1) {}
 
   Variational maximise(const Frame& start, const Matrix& states) {
@@ -78,7 +82,8 @@ class Fitter {
       climb_noisily(q, [&](const Vector& phi) {
         if (some) some->choose({method_.batch_rows, random_.uniform()});
         return estimate_bound(some ? static_cast<const Density&>(*some) : framed, *q.family, phi,
-                              step_noise(framed, method_.estimator, random_), method_.estimator, workers_);
+                              step_noise(framed, method_.estimator, random_), method_.estimator,
+                              workers_);
       });
     }
     absorb(q);
@@ -88,18 +93,21 @@ class Fitter {
   Variational cover(const Matrix& draws, const Vector& weights) {
     const Matrix x = draws.topRows(size_);
     const Vector mean = x * weights;
-    Frame frame(*density_.facts().kernels, mean, ((x.colwise() - mean).cwiseAbs2() * weights).cwiseSqrt());
+    Frame frame(*density_.facts().kernels, mean,
+                ((x.colwise() - mean).cwiseAbs2() * weights).cwiseSqrt());
     if (!factorised() && size_ <= kMostDense) {
       const Matrix lower = cholesky(weighted_covariance(whitened(frame, x), weights));
       if (lower.allFinite()) frame.reshape(lower);
     }
     Variational q = begin(frame, draws.bottomRows(density_.discrete()));
-    const WeightedDraws all{whitened(q.frame, draws), log_densities(density_, draws, workers_), weights};
+    const WeightedDraws all{whitened(q.frame, draws), log_densities(density_, draws, workers_),
+                            weights};
     const auto objective = [&](const WeightedDraws& sample, const Vector& phi) {
       return estimate_cover(sample, *q.family, phi, method_.estimator.alpha, workers_);
     };
     if (method_.optimizer == Optimizer::kLbfgs) {
-      q.converged = climb(q, method_.max_iterations, [&](const Vector& phi) { return objective(all, phi); });
+      q.converged =
+          climb(q, method_.max_iterations, [&](const Vector& phi) { return objective(all, phi); });
     } else {
       climb_noisily(q, [&](const Vector& phi) { return objective(resampled(all, 128), phi); });
     }
@@ -110,17 +118,22 @@ class Fitter {
  private:
   using Objective = std::function<Estimate(const Vector&)>;
 
-  // The default q may be diagonal in a dense frame, but a named one must be so in the model's variables.
-  bool factorised() const { return method_.shape == Shape::kMeanField || shape_ == Shape::kLowRank; }
+  // The default q may be diagonal in a dense frame, but a named one must be so in the model's
+  // variables.
+  bool factorised() const {
+    return method_.shape == Shape::kMeanField || shape_ == Shape::kLowRank;
+  }
 
   Matrix whitened(const Frame& frame, const Matrix& x) const {
-    return map_draws(x, x.rows(), frame.cost(), workers_, [&](const BatchMatrix& some) { return frame.whiten(some); });
+    return map_draws(x, x.rows(), frame.cost(), workers_,
+                     [&](const BatchMatrix& some) { return frame.whiten(some); });
   }
 
   WeightedDraws resampled(const WeightedDraws& all, Index size) {
     WeightedDraws some{Matrix(all.draws.rows(), size), Vector(size), Vector(size)};
     for (Index i = 0; i < size; ++i) {
-      const auto j = static_cast<Index>(random_.uniform() * static_cast<double>(all.weights.size()));
+      const auto j =
+          static_cast<Index>(random_.uniform() * static_cast<double>(all.weights.size()));
       some.draws.col(i) = all.draws.col(j);
       some.log_densities[i] = all.log_densities[j];
       some.weights[i] = all.weights[j];
@@ -138,11 +151,12 @@ class Fitter {
       const Framed framed(density_, frame);
       Matrix t = Matrix::Zero(density_.size(), 128);
       t.topRows(size_) = normal_points({0, size_}, {0, t.cols()});
-      const Matrix gradients = map_draws(t, size_, framed.facts().cost, workers_, [&](const BatchMatrix& some) {
-        BatchMatrix gradient;
-        framed.evaluate(some, {&gradient});
-        return gradient;
-      });
+      const Matrix gradients =
+          map_draws(t, size_, framed.facts().cost, workers_, [&](const BatchMatrix& some) {
+            BatchMatrix gradient;
+            framed.evaluate(some, {&gradient});
+            return gradient;
+          });
       directions = unusual_directions(t.topRows(size_), gradients, std::min(kRank, size_));
     }
     Variational q{frame, std::make_shared<Family>(density_, shape_, directions, turning()), {}, {}};
@@ -178,7 +192,8 @@ class Fitter {
   }
 
   double tolerance() const {
-    return method_.tolerance * (method_.correct && shape_ != Shape::kFlow ? 1 + static_cast<double>(size_) / 10 : 0.1);
+    return method_.tolerance *
+           (method_.correct && shape_ != Shape::kFlow ? 1 + static_cast<double>(size_) / 10 : 0.1);
   }
 
   // One over the root of the Fisher information's diagonal. A flow that has learned a funnel is
@@ -192,7 +207,8 @@ class Fitter {
       BatchMatrix x = all.bottomRows(density_.size());
       q.family->draw(q.phi, x);
       Vector score = scores.col(b);
-      q.family->add_continuous_score(q.phi, x, all.row(0).array().sign().replicate(size_, 1), score);
+      q.family->add_continuous_score(q.phi, x, all.row(0).array().sign().replicate(size_, 1),
+                                     score);
       scores.col(b) = score;
     });
     return (0.5 + scores.rowwise().squaredNorm().array() / (kBatches * kLanes)).rsqrt();
@@ -204,7 +220,8 @@ class Fitter {
     const Index last = std::min(method_.max_iterations, count(q.trace) + iterations);
     while (!search.finished() && count(q.trace) < last) {
       const Estimate estimate = objective(q.phi + scales.cwiseProduct(search.trial()));
-      if (search.tell(estimate.value, scales.cwiseProduct(estimate.gradient))) q.trace.push_back(estimate.value);
+      if (search.tell(estimate.value, scales.cwiseProduct(estimate.gradient)))
+        q.trace.push_back(estimate.value);
     }
     q.phi += scales.cwiseProduct(search.point());
     return search.converged();
@@ -241,22 +258,26 @@ class Fitter {
     const Family& family = *q.family;
     const Matrix noise = fixed_noise(density_.size(), 64);
     const auto draws = [&](const Vector& phi) -> Matrix {
-      return map_draws(noise, noise.rows(), family.cost(), workers_, [&](BatchMatrix some) {
-        family.draw(phi, some);
-        return some;
-      }).topRows(size_);
+      return map_draws(noise, noise.rows(), family.cost(), workers_,
+                       [&](BatchMatrix some) {
+                         family.draw(phi, some);
+                         return some;
+                       })
+          .topRows(size_);
     };
     const auto close = [&](const Vector& a, const Vector& b) {
       const Matrix first = draws(a);
       const Vector spread = (first.colwise() - first.rowwise().mean()).rowwise().squaredNorm();
       const double moved = (draws(b) - first).rowwise().squaredNorm().cwiseQuotient(spread).sum() +
                            (family.probabilities(a) - family.probabilities(b)).squaredNorm();
-      return moved < (method_.correct ? 10 : 0.5) * method_.tolerance * static_cast<double>(density_.size());
+      return moved < (method_.correct ? 10 : 0.5) * method_.tolerance *
+                         static_cast<double>(density_.size());
     };
     const auto natural = [&](const Vector& phi, const Vector& gradient) {
       return family.natural_gradient(phi, gradient);
     };
-    Ascent ascent = ascend({objective, natural, close}, method_.optimizer, q.phi, method_.max_iterations);
+    Ascent ascent =
+        ascend({objective, natural, close}, method_.optimizer, q.phi, method_.max_iterations);
     q.phi = std::move(ascent.point);
     q.trace = std::move(ascent.trace);
     q.converged = ascent.converged;
@@ -284,21 +305,27 @@ Matrix Variational::draws(const Matrix& noise, Workers& workers) const {
   });
 }
 
-Vector Variational::log_weights(const Density& density, const Matrix& noise, Workers& workers) const {
+Vector Variational::log_weights(const Density& density, const Matrix& noise,
+                                Workers& workers) const {
   const Framed framed(density, frame);
-  return map_draws(noise, 1, density.facts().cost + family->cost(), workers, [&](BatchMatrix t) -> BatchMatrix {
-           const Batch log_q = family->draw(phi, t);
-           return (as_array(framed.evaluate(t, {})) - as_array(log_q)).transpose();
-         }).transpose();
+  return map_draws(noise, 1, density.facts().cost + family->cost(), workers,
+                   [&](BatchMatrix t) -> BatchMatrix {
+                     const Batch log_q = family->draw(phi, t);
+                     return (as_array(framed.evaluate(t, {})) - as_array(log_q)).transpose();
+                   })
+      .transpose();
 }
 
 double Variational::bound(const Density& density, Workers& workers) const {
-  const double cost = density.facts().cost + family->cost() + 200 * static_cast<double>(density.size());
+  const double cost =
+      density.facts().cost + family->cost() + 200 * static_cast<double>(density.size());
   const Index size = cost < 1e4 ? 1024 : cost < 3e5 ? 256 : 64;
-  const Eigen::ArrayXd log_w = log_weights(density, normal_points({0, density.size()}, {kMostFixedDraws, size}), workers);
+  const Eigen::ArrayXd log_w =
+      log_weights(density, normal_points({0, density.size()}, {kMostFixedDraws, size}), workers);
   const auto finite = static_cast<double>(log_w.isFinite().count());
   if (finite == 0) return -INFINITY;
-  return log_w.isFinite().select(log_w, 0).sum() / finite + std::log(finite / static_cast<double>(size));
+  return log_w.isFinite().select(log_w, 0).sum() / finite +
+         std::log(finite / static_cast<double>(size));
 }
 
 Variational gaussian(const Density& density, const Frame& frame, const Matrix& states) {

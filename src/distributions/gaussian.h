@@ -10,7 +10,7 @@ namespace elbo::ELBO_TARGET {
 
 template <class T>
 ELBO_INLINE T normal_log_kernel(const T& residual, const T& precision) {
-  return -0.5 * precision * residual * residual;
+  return -0.5 * precision * (residual * residual);
 }
 
 template <class T>

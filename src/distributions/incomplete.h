@@ -1,5 +1,5 @@
-// The regularised incomplete gamma and beta functions, from which most distribution functions follow.
-// Arguments out of range give the limit that a distribution function needs.
+// The regularised incomplete gamma and beta functions, from which most distribution functions
+// follow. Arguments out of range give the limit that a distribution function needs.
 #pragma once
 
 namespace elbo {

@@ -15,8 +15,8 @@ ELBO_INLINE T negative_binomial_log_kernel(const T& y, const T& log_mean, const 
   return y * log_mean - (y + shape) * softplus(log_mean - log_shape);
 }
 
-// log(Γ(y + shape) / (Γ(shape) shapeʸ y!)). For a large shape the first two log gammas would cancel,
-// so their Stirling series are subtracted term by term.
+// log(Γ(y + shape) / (Γ(shape) shapeʸ y!)). For a large shape the first two log gammas would
+// cancel, so their Stirling series are subtracted term by term.
 template <class T>
 ELBO_INLINE T negative_binomial_log_normaliser(const T& y, const T& shape, const T& log_shape) {
   const T total = y + shape;

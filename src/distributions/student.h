@@ -7,7 +7,7 @@ namespace elbo::ELBO_TARGET {
 
 template <class T>
 ELBO_INLINE T student_log_kernel(const T& residual, const T& precision, const T& nu) {
-  return -0.5 * (nu + 1.0) * log1p(precision / nu * residual * residual);
+  return -0.5 * (nu + 1.0) * log1p(precision / nu * (residual * residual));
 }
 
 template <class T>

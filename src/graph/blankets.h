@@ -15,7 +15,8 @@ class Blankets {
   // How many rows the terms have in all.
   Index elements() const { return elements_; }
 
-  // For each input, a sum of `elements` that holds all those it enters. `total` is that of them all.
+  // For each input, a sum of `elements` that holds all those it enters. `total` is that of them
+  // all.
   BatchMatrix sums(const BatchMatrix& elements, const Batch& total) const;
 
   // Splits the inputs from `first` on into sets whose members share no row.

@@ -60,6 +60,14 @@ Expr gamma(const Expr& log_x, const Expr& shape, const Expr& rate) {
          formula::gamma_log_normaliser(log_x, shape);
 }
 
+// For the logit, log p - log(1 - p) is at hand, which halves the work.
+Expr binomial(const Expr& successes, const Expr& trials, const Expr& probability) {
+  if (const std::optional<Expr> odds = argument(probability, Op::kLogistic)) {
+    return successes * *odds - trials * softplus(*odds);
+  }
+  return formula::binomial_log_kernel(successes, trials - successes, log_tails(probability));
+}
+
 const std::map<std::string, Distribution>& distributions() {
   static const std::map<std::string, Distribution> table{
       {"normal",
@@ -119,16 +127,11 @@ const std::map<std::string, Distribution>& distributions() {
         [](const Expr& x, Parameters p) {
           return log_tails(1.0 - positive_part(1.0 - positive_part(x - p[0]) / (p[1] - p[0])));
         }}},
-      {"bernoulli",
-       {[](const Expr& x, Parameters p) {
-          return formula::binomial_log_kernel(x, 1.0 - x, log_tails(p[0]));
-        },
-        nullptr}},
+      {"bernoulli", {[](const Expr& x, Parameters p) { return binomial(x, 1.0, p[0]); }, nullptr}},
       {"binomial",
        {[](const Expr& x, Parameters p) {
-          const Expr failures = p[0] - x;
-          const Expr ways = lgamma(p[0] + 1.0) - lgamma(x + 1.0) - lgamma(abs(failures) + 1.0);
-          return formula::binomial_log_kernel(x, abs(failures), log_tails(p[1])) + ways;
+          const Expr ways = lgamma(p[0] + 1.0) - lgamma(x + 1.0) - lgamma(p[0] - x + 1.0);
+          return binomial(x, p[0], p[1]) + ways;
         },
         [](const Expr& x, Parameters p) { return swapped(beta_tails(x + 1.0, p[0] - x, p[1])); }}},
       {"poisson",

@@ -14,10 +14,6 @@ Graph* graph_of(const std::vector<Expr>& operands) {
   return nullptr;
 }
 
-std::optional<Expr> argument(const Expr& x, Op op) {
-  return x.is_constant() ? std::nullopt : x.graph()->argument(x, op);
-}
-
 // The operand that the result equals, if the other is neutral or it is a zero that absorbs.
 const Expr* simplified(Op op, const std::vector<Expr>& x) {
   const bool sum = op == Op::kAdd || op == Op::kSubtract;
@@ -48,7 +44,14 @@ Expr apply(Op op, const std::vector<Expr>& operands) {
   }
   const Expr* same = simplified(op, operands);
   if (same != nullptr) return same->size() == size ? *same : same->slice(0, size, 0);
+  if (op == Op::kMultiply && operands[0].slots() == operands[1].slots()) {
+    return graph->add(Op::kSquare, {operands[0]}, {size});
+  }
   return graph->add(op, operands, {size});
+}
+
+std::optional<Expr> argument(const Expr& x, Op op) {
+  return x.is_constant() ? std::nullopt : x.graph()->argument(x, op);
 }
 
 Expr exp(const Expr& x) {
@@ -59,7 +62,8 @@ Expr exp(const Expr& x) {
 Expr log(const Expr& x) {
   if (const std::optional<Expr> inner = argument(x, Op::kExp)) return *inner;
   if (const std::optional<Expr> inner = argument(x, Op::kLogistic)) return -softplus(-*inner);
-  if (const std::optional<Expr> inner = argument(x, Op::kNormalCdf)) return normal_tails(*inner).lower;
+  if (const std::optional<Expr> inner = argument(x, Op::kNormalCdf))
+    return normal_tails(*inner).lower;
   return apply(Op::kLog, {x});
 }
 
@@ -116,6 +120,21 @@ Expr apply_to_matrices(Op op, const std::vector<Expr>& operands, Dimensions dime
   runs.reserve(operands.size());
   for (const Expr& operand : operands) runs.push_back(graph.as_run(operand));
   return graph.add(op, runs, dimensions);
+}
+
+void add_terms(Graph& graph, const Expr& values, bool observed) {
+  const auto rows = static_cast<double>(values.size());
+  if (rows > 1 && graph.is_whole_node(values)) {
+    const Graph::Node node = graph.nodes()[graph.node_of(values.slots()[0])];
+    if (node.op == Op::kAdd && (node.operands[1].size() == 1 || node.operands[1].is_constant())) {
+      const Expr& shared = node.operands[1];
+      graph.add_term(shared.size() == 1 ? rows * shared : sum(shared));
+      return add_terms(graph,
+                       node.operands[0].size() == 1 ? rows * node.operands[0] : node.operands[0],
+                       observed);
+    }
+  }
+  graph.add_term(values, observed);
 }
 
 Expr join(const std::vector<Expr>& parts) {

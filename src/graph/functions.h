@@ -29,6 +29,9 @@ inline Expr select(const Less& test, const Expr& yes, const Expr& no) {
 }
 inline Expr abs(const Expr& x) { return select(x < 0.0, -x, x); }
 
+// The a for which x is op(a), if all of x was made so.
+std::optional<Expr> argument(const Expr& x, Op op);
+
 Expr exp(const Expr& x);
 Expr log(const Expr& x);
 Expr pow(const Expr& base, const Expr& exponent);
@@ -49,6 +52,9 @@ inline Expr sum(const Expr& x) { return reduce_rows(Op::kAdd, x, 1); }
 
 // One of the operations on matrices. At least one operand is not constant.
 Expr apply_to_matrices(Op op, const std::vector<Expr>& operands, Dimensions dimensions);
+
+// Adds the sum of `values` to the log density. What all rows share is taken out, and computed once.
+void add_terms(Graph& graph, const Expr& values, bool observed);
 
 // The elements of each in turn. At least one is not constant.
 Expr join(const std::vector<Expr>& parts);

@@ -18,7 +18,8 @@ class Machine {
   // One forward pass, and at most one backward pass.
   class Run {
    public:
-    Run(const Machine& machine, const Eigen::Ref<const BatchMatrix>& inputs, const Vector& settings);
+    Run(const Machine& machine, const Eigen::Ref<const BatchMatrix>& inputs,
+        const Vector& settings);
     ~Run();
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;

@@ -1,4 +1,5 @@
-// The operations that a graph is made of. Everything else, densities included, is composed of these.
+// The operations that a graph is made of. Everything else, densities included, is composed of
+// these.
 #pragma once
 
 #include "numeric/batch.h"
@@ -10,6 +11,7 @@
   X(Add, 2)                 \
   X(Subtract, 2)            \
   X(Multiply, 2)            \
+  X(Square, 1)              \
   X(Divide, 4)              \
   X(Power, 25)              \
   X(Exp, 4)                 \

@@ -1,8 +1,8 @@
 // A graph in the form that runs. Each *slot* holds one number for each draw of a batch.
 //
-// The steps that serve only one term, row by row, form a *block*. A block runs forwards and backwards
-// on a few rows at a time, so its intermediate values never leave the cache and its rows can be
-// subsampled.
+// The steps that serve only one term, row by row, form a *block*. A block runs forwards and
+// backwards on a few rows at a time, so its intermediate values never leave the cache and its rows
+// can be subsampled.
 #pragma once
 
 #include <memory>
@@ -50,7 +50,7 @@ struct Block {
 };
 
 struct Program {
-  Index inputs = 0;  // the first slots, which differ between draws
+  Index inputs = 0;    // the first slots, which differ between draws
   Index settings = 0;  // the next ones, which do not
   Index slots = 0;
   Index tile_slots = 0;  // these follow the others

@@ -53,7 +53,7 @@ class Approximator {
                 true},
         target_(target),
         batch_cost_(effort.batch_cost),
- most_batches_(effort.most_batches),
+        most_batches_(effort.most_batches),
         workers_(workers) {}
 
   Approximation run() {
@@ -127,7 +127,8 @@ class Approximator {
     }
     // Beyond this many batches, the draws would take too much memory.
     const Index most = std::min<Index>(most_batches_, (Index{1} << 21) / (proposal().size() + 1));
-    for (const Goal& goal : {kPrecise, kGood, proposal().outer > 4 ? kAdequateForMany : kAdequate}) {
+    for (const Goal& goal :
+         {kPrecise, kGood, proposal().outer > 4 ? kAdequateForMany : kAdequate}) {
       while (!meets(sample(), proposal(), goal)) {
         batches = sample().batches();
         batches += batches < 256 ? batches : 128 * (batches / 256);
@@ -223,10 +224,9 @@ Sample pilot(const Proposal& proposal, const Target& target, Workers& workers) {
 
 bool is_close(const Sample& sample) { return sample.weight_spread() < kCloseSpread; }
 
-Approximation approximate(Proposal proposal, Sample first_look, const Target& target,
-                          Effort effort, Workers& workers) {
-  return Approximator(std::move(proposal), std::move(first_look), target, effort, workers)
-      .run();
+Approximation approximate(Proposal proposal, Sample first_look, const Target& target, Effort effort,
+                          Workers& workers) {
+  return Approximator(std::move(proposal), std::move(first_look), target, effort, workers).run();
 }
 
 Draws Approximation::draws(Index passive, Index groups) const {

@@ -55,7 +55,8 @@ double pareto_shape(const Vector& log_weights) {
   return (n * shape(grid.dot(normalised_weights(log_likelihood))) + 5) / (n + 10);
 }
 
-// At the answer, a logistic regression that tells the samples apart errs as often in each direction.
+// At the answer, a logistic regression that tells the samples apart errs as often in each
+// direction.
 double bridged_log_evidence(const Vector& at_target, const Vector& at_proposal) {
   double low = at_target.minCoeff() - 1e4;
   double high = at_target.maxCoeff() + 1;

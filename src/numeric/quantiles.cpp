@@ -45,7 +45,8 @@ Vector weighted_quantiles(const Vector& values, const std::vector<double>& weigh
     // A discrete variable's quantile is one of its values.
     if (whole) {
       auto draw = sorted.begin();
-      for (double left = rank - draw->second; left > 0 && draw + 1 != sorted.end();) left -= (++draw)->second;
+      for (double left = rank - draw->second; left > 0 && draw + 1 != sorted.end();)
+        left -= (++draw)->second;
       result[j] = draw->first;
       continue;
     }

@@ -1,5 +1,5 @@
-// Limited-memory BFGS ascent (Nocedal, 1980). The caller evaluates each trial point, which lets eight
-// searches share one batch of a model, and is why no library's loop would do.
+// Limited-memory BFGS ascent (Nocedal, 1980). The caller evaluates each trial point, which lets
+// eight searches share one batch of a model, and is why no library's loop would do.
 #pragma once
 
 #include <deque>
@@ -11,7 +11,8 @@ namespace elbo {
 class Lbfgs {
  public:
   // It has converged when three steps running promise less than `tolerance`.
-  Lbfgs(const Vector& start, double tolerance) : point_(start), trial_(start), tolerance_(tolerance) {}
+  Lbfgs(const Vector& start, double tolerance)
+      : point_(start), trial_(start), tolerance_(tolerance) {}
 
   const Vector& trial() const { return trial_; }
   // Takes the objective at the trial point, and returns whether that became the best point.

@@ -29,7 +29,8 @@ class Climber {
     for (Index i = 0; i < values.size(); ++i) {
       values[i] = step();
       total += safe_;
-      if ((i + 1) % kStepsPerIteration == 0) trace.push_back(values.head(i + 1).tail(kStepsPerIteration).mean());
+      if ((i + 1) % kStepsPerIteration == 0)
+        trace.push_back(values.head(i + 1).tail(kStepsPerIteration).mean());
     }
     const auto size = static_cast<double>(values.size());
     // Neighbours differ by the noise alone, however the objective drifts.
@@ -89,7 +90,8 @@ Ascent ascend(const NoisyProblem& problem, Optimizer optimizer, const Vector& st
     const Window window =
         climber.run(std::min(length, max_iterations - count(ascent.trace)), ascent.trace);
     if (!std::isfinite(window.mean)) break;
-    const bool level = window.mean - last.mean <= 2 * std::sqrt(window.variance + last.variance) + 1e-6;
+    const bool level =
+        window.mean - last.mean <= 2 * std::sqrt(window.variance + last.variance) + 1e-6;
     if (level) {
       ascent.converged = was_level && problem.close(last.average, window.average);
       climber.slow_down(window.average);

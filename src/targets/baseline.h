@@ -34,14 +34,14 @@ namespace elbo {
 namespace portable {
 extern const Kernels kKernels;
 extern const GraphKernels kGraphKernels;
-}
+}  // namespace portable
 namespace avx2 {
 extern const Kernels kKernels;
 extern const GraphKernels kGraphKernels;
-}
+}  // namespace avx2
 namespace avx512 {
 extern const Kernels kKernels;
 extern const GraphKernels kGraphKernels;
-}
+}  // namespace avx512
 
 }  // namespace elbo

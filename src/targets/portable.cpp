@@ -5,9 +5,9 @@
 namespace elbo {
 
 #ifdef ELBO_WIDE_TARGETS
-#define ELBO_CHOOSE(table)                           \
-  (set == InstructionSet::kAvx512 ? avx512::table    \
-   : set == InstructionSet::kAvx2 ? avx2::table      \
+#define ELBO_CHOOSE(table)                        \
+  (set == InstructionSet::kAvx512 ? avx512::table \
+   : set == InstructionSet::kAvx2 ? avx2::table   \
                                   : portable::table)
 #else
 #define ELBO_CHOOSE(table) portable::table

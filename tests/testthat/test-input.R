@@ -22,7 +22,7 @@ test_that("bad values get an error that names their column and row", {
   refused(vi_glm(y ~ x, transform(study, y = 3)), "y.*never varies")
   refused(vi_glm(y ~ x + (1 | site), transform(study, site = "a")), "site.*one level")
   refused(vi_glm(y ~ x + site, transform(study, site = "a")), "site")
-  refused(vi_glm(y ~ x, transform(study, x = NA)), "No rows")
+  refused(vi_glm(y ~ x, transform(study, x = NA)), "no rows")
 })
 
 test_that("unknown columns are named, also where a function has the name", {
@@ -93,4 +93,51 @@ test_that("settings are checked", {
   expect_error(vi_control(threads = 0), "threads", class = "elbo_bad_argument")
   expect_error(vi_control(tolerance = -1), "tolerance", class = "elbo_bad_argument")
   expect_error(vi_glm(y ~ x, study, control = list()), "vi_control", class = "elbo_bad_argument")
+})
+
+test_that("a factor response keeps its success when only that level is present", {
+  d <- data.frame(y = factor(rep("yes", 20), c("no", "yes")), x = 1:20)
+  fit <- vi_glm(y ~ x, d, binomial)
+  expect_gt(mean(fitted(fit)), 0.9)
+  expect_output(print(fit), 'the chance of "yes"')
+  expect_error(vi_glm(as.character(y) ~ x, d, binomial), "two categories", class = "elbo_bad_data")
+})
+
+test_that("numeric levels match by value, and stay labels in rvars", {
+  d <- transform(study, id = factor(as.integer(clinic) * 1e5))
+  fit <- vi_glm(y ~ x + (1 | id), d)
+  expect_equal(
+    predict(fit, data.frame(x = d$x[1], id = 1e5), allow.new.levels = TRUE),
+    predict(fit)[1]
+  )
+  expect_identical(dimnames(posterior::as_draws_rvars(fit)$r_id), list(levels(d$id), "Intercept"))
+})
+
+test_that("new data can't silently take old columns or other units of time", {
+  d <- transform(study, day = as.Date("2020-01-01") + trials)
+  for (fit in list(
+    vi_glm(count ~ x, d, poisson, offset = log(d$hours)),
+    vi_glm(count ~ x + log(d$hours), d, poisson)
+  )) {
+    expect_error(predict(fit, d[240:1, ]), "can't be evaluated", class = "elbo_unknown_column")
+  }
+  expect_error(
+    predict(vi_glm(y ~ day, d), data.frame(day = as.POSIXct(d$day))),
+    "was Date",
+    class = "elbo_bad_data"
+  )
+})
+
+test_that("common slips get messages that name them", {
+  expect_error(vi_glm(y ~ x, study, subset = x > 99), "Check `subset`")
+  expect_error(vi_glm(y ~ x, transform(study, x = NA_real_)), "missing value, in `x`")
+  expect_error(vi_glm(y ~ diag(x | clinic), study), "not supported")
+  expect_error(vi_glm(study, y ~ x), "not a data frame")
+  expect_error(vi_glm(y ~ x, study, weights = "hours"), "without quotes")
+  expect_message(vi_glm(y ~ (1 | x), study), class = "elbo_unidentified")
+  few <- vi_glm(breaks ~ tension + (1 | wool), warpbreaks, Gamma("log"))
+  expect_warning(
+    predict(few, warpbreaks[1, ], "response", re.form = NA),
+    class = "elbo_unstable_mean"
+  )
 })

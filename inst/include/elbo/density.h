@@ -1,5 +1,5 @@
-// Lets another package hand a compiled log density to elbo::vi_density(). Add `LinkingTo: elbo`, and
-// return elbo_make_density() to R. It works from C and C++.
+// Lets another package hand a compiled log density to elbo::vi_density(). Add `LinkingTo: elbo`,
+// and return elbo_make_density() to R. It works from C and C++.
 #ifndef ELBO_DENSITY_H
 #define ELBO_DENSITY_H
 
@@ -8,8 +8,8 @@
 #define ELBO_DENSITY_TAG "elbo_density_1"
 
 typedef struct {
-  // Returns the log density at x, up to a constant, or minus infinity. If `gradient` is not null, it
-  // writes the gradient there.
+  // Returns the log density at x, up to a constant, or minus infinity. If `gradient` is not null,
+  // it writes the gradient there.
   double (*log_density)(const double* x, double* gradient, void* data);
   void* data;
   int size;          // the length of x

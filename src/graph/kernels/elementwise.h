@@ -1,22 +1,24 @@
-// Each elementwise operation's value from its operands x, and its slope in operand J given the value y.
+// Each elementwise operation's value from its operands x, and its slope in operand J given the
+// value y.
 #pragma once
 
 #include <cmath>
+#include <type_traits>
 
 #include "distributions/incomplete.h"
 #include "distributions/links.h"
 
 namespace elbo::ELBO_TARGET::ops {
 
-#define ELBO_OPERATION(Name, operands, value_formula, slope_formula)               \
-  struct Name {                                                                    \
-    static constexpr int kOperands = operands;                                     \
-    ELBO_INLINE static Lanes value(const Lanes* x) { return value_formula; }       \
-    template <int J>                                                               \
-    ELBO_INLINE static Lanes slope([[maybe_unused]] const Lanes* x,                \
-                                   [[maybe_unused]] const Lanes& y) {              \
-      return slope_formula;                                                        \
-    }                                                                              \
+#define ELBO_OPERATION(Name, operands, value_formula, slope_formula)         \
+  struct Name {                                                              \
+    static constexpr int kOperands = operands;                               \
+    ELBO_INLINE static Lanes value(const Lanes* x) { return value_formula; } \
+    template <int J>                                                         \
+    ELBO_INLINE static Lanes slope([[maybe_unused]] const Lanes* x,          \
+                                   [[maybe_unused]] const Lanes& y) {        \
+      return slope_formula;                                                  \
+    }                                                                        \
   };
 
 // Zero counts as this in logs and roots, so that 0 log 0 and its slope are zero.
@@ -49,7 +51,8 @@ Lanes by_lane(Function function, const Lanes* x) {
   return Lanes::load(first.data());
 }
 
-// The incomplete functions have no closed slope in their shapes. A central difference gives 9 digits.
+// The incomplete functions have no closed slope in their shapes. A central difference gives 9
+// digits.
 template <class Operation, int J>
 Lanes shape_slope(const Lanes* x) {
   Lanes moved[Operation::kOperands];
@@ -65,6 +68,7 @@ ELBO_OPERATION(Copy, 1, x[0], 1.0)
 ELBO_OPERATION(Add, 2, x[0] + x[1], 1.0)
 ELBO_OPERATION(Subtract, 2, x[0] - x[1], J == 0 ? 1.0 : -1.0)
 ELBO_OPERATION(Multiply, 2, x[0] * x[1], x[1 - J])
+ELBO_OPERATION(Square, 1, x[0] * x[0], 2.0 * x[0])
 ELBO_OPERATION(Divide, 2, x[0] / x[1], (J == 0 ? Lanes(1.0) : -y) / x[1])
 ELBO_OPERATION(Power, 2, exp(x[1] * checked_log(x[0])),
                J == 0 ? select(0.0 < x[0], x[1] * y / x[0], 0.0) : y * checked_log(x[0]))
@@ -94,5 +98,11 @@ ELBO_OPERATION(BetaBelow, 3, by_lane(beta_below, x),
                (J < 2 ? shape_slope<BetaBelow, J>(x) : by_lane(beta_below_slope, x)))
 
 #undef ELBO_OPERATION
+
+// The slopes of these need no operand.
+template <class Operation>
+inline constexpr bool kIsLinear =
+    std::is_same_v<Operation, Copy> || std::is_same_v<Operation, Add> ||
+    std::is_same_v<Operation, Subtract>;
 
 }  // namespace elbo::ELBO_TARGET::ops

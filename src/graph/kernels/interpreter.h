@@ -37,17 +37,19 @@ ELBO_INLINE View locate(const Operand& operand, const Rows& rows, double* slots)
           rows.step * operand.step * kLanes};
 }
 
-inline View read(const Operand& operand, const Rows& rows, double* slots, Tile& spare) {
+// Views and rows are passed by value throughout. A store of lanes may alias anything in memory, so
+// whatever a loop reads through a reference it would read again in every turn.
+ELBO_INLINE View read(const Operand& operand, Rows rows, double* slots, Tile& spare) {
   if (operand.kind == Operand::Kind::kConstant) {
     const double* constants = operand.constants->data();
-    for (Index k = 0; k < (operand.step == 0 ? 1 : rows.size); ++k) {
-      Lanes(constants[rows[k] * operand.step]).store(spare.data + k * kLanes);
-    }
+    if (operand.step == 0) rows = {0, 0, 1};
+    for (Index k = 0; k < rows.size; ++k) Lanes(constants[rows[k]]).store(spare.data + k * kLanes);
     return {spare.data, operand.step * kLanes};
   }
   if (operand.kind != Operand::Kind::kGather) return locate(operand, rows, slots);
+  const int* places = operand.slots.data();
   for (Index k = 0; k < rows.size; ++k) {
-    Lanes::load(slots + operand.slots[rows[k]] * kLanes).store(spare.data + k * kLanes);
+    Lanes::load(slots + places[rows[k]] * kLanes).store(spare.data + k * kLanes);
   }
   return {spare.data, kLanes};
 }
@@ -56,11 +58,12 @@ ELBO_INLINE void add_to(double* slot, const Lanes& value) {
   (Lanes::load(slot) + value).store(slot);
 }
 
-inline void accumulate(const Operand& operand, const Rows& rows, View changes, double* adjoints) {
+// Adds changes[k] to the adjoint of each row.
+template <class Changes>
+ELBO_INLINE void accumulate(const Operand& operand, Rows rows, Changes changes, double* adjoints) {
   if (operand.kind == Operand::Kind::kGather) {
-    for (Index k = 0; k < rows.size; ++k) {
-      add_to(adjoints + operand.slots[rows[k]] * kLanes, changes[k]);
-    }
+    const int* places = operand.slots.data();
+    for (Index k = 0; k < rows.size; ++k) add_to(adjoints + places[rows[k]] * kLanes, changes[k]);
     return;
   }
   const View to = locate(operand, rows, adjoints);
@@ -74,55 +77,54 @@ inline void accumulate(const Operand& operand, const Rows& rows, View changes, d
 }
 
 template <class Operation>
-class Elementwise {
- public:
-  ELBO_INLINE Elementwise(const Step& step, const Rows& rows, double* values)
-      : step_(step), rows_(rows), result_(locate(step.result, rows, values)) {
-    for (Index j = 0; j < kOperands; ++j) {
-      operands_[j] = read(step.operands[j], rows, values, spare_[j]);
-    }
+struct Elements {
+  View operands[Operation::kOperands];
+  View result;
+
+  ELBO_INLINE void load(Index k, Lanes* x) const {
+    ELBO_UNROLL for (Index j = 0; j < Operation::kOperands; ++j) x[j] = operands[j][k];
   }
-
-  ELBO_INLINE void forward() {
-    for (Index k = 0; k < rows_.size; ++k) {
-      Lanes x[kOperands];
-      ELBO_UNROLL for (Index j = 0; j < kOperands; ++j) x[j] = operands_[j][k];
-      Operation::value(x).store(result_.data + k * result_.step);
-    }
-  }
-
-  template <int J = 0>
-  ELBO_INLINE void backward(double* adjoints) {
-    if (step_.operands[J].kind != Operand::Kind::kConstant) {
-      const View adjoint = locate(step_.result, rows_, adjoints);
-      Tile changes;
-      for (Index k = 0; k < rows_.size; ++k) {
-        Lanes x[kOperands];
-        ELBO_UNROLL for (Index j = 0; j < kOperands; ++j) x[j] = operands_[j][k];
-        (adjoint[k] * Operation::template slope<J>(x, result_[k])).store(changes.data + k * kLanes);
-      }
-      accumulate(step_.operands[J], rows_, {changes.data, kLanes}, adjoints);
-    }
-    if constexpr (J + 1 < kOperands) backward<J + 1>(adjoints);
-  }
-
- private:
-  static constexpr Index kOperands = Operation::kOperands;
-
-  const Step& step_;
-  const Rows rows_;
-  const View result_;
-  View operands_[kOperands];
-  Tile spare_[kOperands];
 };
 
+// The result's adjoints times their slopes in operand J.
+template <class Operation, int J>
+struct Changes {
+  Elements<Operation> elements;
+  View adjoints;
+
+  ELBO_INLINE Lanes operator[](Index k) const {
+    Lanes x[Operation::kOperands];
+    elements.load(k, x);
+    return adjoints[k] * Operation::template slope<J>(x, elements.result[k]);
+  }
+};
+
+template <class Operation, int J = 0>
+ELBO_INLINE void pass_back(const Step& step, Rows rows, Elements<Operation> elements,
+                           double* adjoints) {
+  if (step.operands[J].kind != Operand::Kind::kConstant) {
+    const Changes<Operation, J> changes{elements, locate(step.result, rows, adjoints)};
+    accumulate(step.operands[J], rows, changes, adjoints);
+  }
+  if constexpr (J + 1 < Operation::kOperands)
+    pass_back<Operation, J + 1>(step, rows, elements, adjoints);
+}
+
 template <class Operation>
-void run_elementwise(const Step& step, const Rows& rows, Memory memory, bool backward) {
-  Elementwise<Operation> elementwise(step, rows, memory.values);
-  if (backward) {
-    elementwise.backward(memory.adjoints);
-  } else {
-    elementwise.forward();
+void run_elementwise(const Step& step, Rows rows, Memory memory, bool backward) {
+  Tile spares[Operation::kOperands];
+  Elements<Operation> elements;
+  elements.result = locate(step.result, rows, memory.values);
+  ELBO_UNROLL for (Index j = 0; j < Operation::kOperands; ++j) {
+    elements.operands[j] = backward && ops::kIsLinear<Operation>
+                               ? elements.result
+                               : read(step.operands[j], rows, memory.values, spares[j]);
+  }
+  if (backward) return pass_back(step, rows, elements, memory.adjoints);
+  for (Index k = 0; k < rows.size; ++k) {
+    Lanes x[Operation::kOperands];
+    elements.load(k, x);
+    Operation::value(x).store(elements.result.data + k * elements.result.step);
   }
 }
 
@@ -179,7 +181,7 @@ inline void run_backward(const Program& program, Memory memory) {
 inline void differentiate_tile(const Block& block, const Rows& rows, Memory memory) {
   std::fill_n(memory.adjoints + block.first_slot * kLanes, block.slots * kLanes, 0.0);
   Batch weight = Lanes(static_cast<double>(rows.step)).batch();
-  accumulate(block.term, rows, {weight.data(), 0}, memory.adjoints);
+  accumulate(block.term, rows, View{weight.data(), 0}, memory.adjoints);
   for (Index s = count(block.steps) - 1; s >= 0; --s) run_rows(block.steps[s], rows, memory, true);
 }
 
