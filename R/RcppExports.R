@@ -101,6 +101,10 @@ core_summaries <- function(draws, weights, probabilities, engine) {
     .Call(`_elbo_core_summaries`, draws, weights, probabilities, engine)
 }
 
+core_leave_out <- function(log_likelihoods, engine) {
+    .Call(`_elbo_core_leave_out`, log_likelihoods, engine)
+}
+
 core_column_factor <- function(columns, centre, weights, engine) {
     .Call(`_elbo_core_column_factor`, columns, centre, weights, engine)
 }
@@ -111,6 +115,10 @@ core_choose_chain <- function(design, structure) {
 
 core_fit_regression <- function(design, response, structure, method, engine) {
     .Call(`_elbo_core_fit_regression`, design, response, structure, method, engine)
+}
+
+core_trace_theta <- function(model, structure) {
+    .Call(`_elbo_core_trace_theta`, model, structure)
 }
 
 core_natural_parameters <- function(structure, theta) {

@@ -21,6 +21,7 @@ make_recipe <- function(terms, frame, contrasts = NULL) {
   example <- coded_matrix(recipe, frame[1, , drop = FALSE])
   recipe$contrasts <- attr(example, "contrasts")
   recipe$names <- colnames(example)
+  recipe$labels <- c("1", labels(terms))[attr(example, "assign") + 1]
   recipe$plain <- all(attr(terms, "dataClasses") == "numeric") && all(attr(terms, "order") == 1)
   recipe
 }

@@ -52,7 +52,6 @@ multi_normal_log_density <- function(x, values) {
   row_sums(t(core_log_density("normal", list(standard, 0, 1)))) - total(log(diagonal(root)))
 }
 
-# Where the mean or covariance is unknown, each variable is an effect given those before it.
 declare_multi_normal <- function(graph, distribution, shape, adaptive) {
   rows <- declared_rows(distribution, shape)
   values <- distribution$values
@@ -62,8 +61,13 @@ declare_multi_normal <- function(graph, distribution, shape, adaptive) {
     core_add_term(graph, multi_normal_log_density(reshaped(value, c(rows, size)), values))
     return(value)
   }
-  root <- covariance_root(values$Sigma)
-  means <- as_rows(values$mu, rows, size)
+  declare_correlated_effects(graph, as_rows(values$mu, rows, size), covariance_root(values$Sigma))
+}
+
+# Each variable is an effect given those before it.
+declare_correlated_effects <- function(graph, means, root) {
+  rows <- nrow(means)
+  size <- ncol(means)
   columns <- standards <- list()
   for (k in seq_len(size)) {
     location <- means[, k]

@@ -84,14 +84,17 @@ standardise_response <- function(rows, family, has_constant, label) {
   mean_offset <- sum(rows$weight * rows$offset) / sum(rows$weight)
   rows$centre <- 0
   rows$scale <- 1
-  rows$log_constant <- rows$log_constant %||% 0
+  rows$log_constant <- sum(rows$log_constant)
   if (isTRUE(family_rules(family)$scaled)) {
     return(scale_response(rows, has_constant, label))
   }
-  if (!is.null(rows$categories)) {
+  if (family$family == "categorical") {
+    totals <- c(rowsum(rows$weight, rows$y))
+    rows$centre <- has_constant * (log(totals[-1] / totals[1]) - mean_offset)
+  } else if (!is.null(rows$categories)) {
     prior <- threshold_prior(rows, family, mean_offset)
     rows$threshold_means <- prior$means
-    rows$log_constant <- prior$log_constant
+    rows$log_constant <- rows$order_constant <- prior$log_constant
     rows$start <- rows$start + mean_offset
   } else if (has_constant) {
     # A response with no events, or with nothing else, is taken to have had half of one.
@@ -124,6 +127,6 @@ scale_response <- function(rows, has_constant, label) {
   rows$scale <- if (has_constant) moments$sd else sqrt(sum(rows$weight * y^2) / sum(rows$weight))
   rows$y <- rows$start <- (y - rows$centre) / rows$scale
   rows$offset <- numeric(length(y))
-  rows$log_constant <- -length(y) * log(rows$scale)
+  rows$log_constant <- rows$log_constant - sum(rows$weight) * log(rows$scale)
   rows
 }

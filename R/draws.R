@@ -91,15 +91,17 @@ match_variables <- function(variable, names) {
 #' effective sample sizes say nothing about the fit: see [vi_diagnostics()] instead.
 #'
 #' Variables are named as brms names them: `b_Intercept`, `b_<column>`, `b_Intercept[k]` for
-#' thresholds, `sd_<group>__<term>`, `cor_<group>__<term>__<term>`, `sigma`, `shape` and
-#' `r_<group>[<level>,<term>]`.
+#' thresholds, `sd_<group>__<term>`, `cor_<group>__<term>__<term>`, `r_<group>[<level>,<term>]`,
+#' `bs_<smooth>_<k>`, `sds_<smooth>_<k>`, and family parameters such as `sigma`. In a categorical fit, the
+#' category comes before the column or term, as in `b_<category>_<column>`.
 #'
 #' @param x A fit of class `elbo_fit`.
 #' @param ndraws A whole number: how many draws to make.
 #' @param variable A character vector of variable names, or `NULL` for all. A name without brackets,
 #'   such as `"r_herd"`, stands for all of its elements.
 #' @param ... Not used.
-#' @return A `draws` object of the format that the generic names. `variables()` returns the names.
+#' @return A `draws` object of the format that the generic names. `variables()` returns the names, and
+#'   `ndraws()` the default number of draws. `as.array()` has one chain, for bayesplot.
 #' @examplesIf requireNamespace("posterior", quietly = TRUE)
 #' fit <- vi_glm(weight ~ Time + (1 | Chick), ChickWeight)
 #' posterior::as_draws_df(fit, variable = c("b_Time", "sigma"))
@@ -156,3 +158,18 @@ as_draws_rvars.elbo_fit <- function(x, ...) {
 #' @rdname as_draws.elbo_fit
 #' @exportS3Method posterior::variables
 variables.elbo_fit <- function(x, ...) c(colnames(parameter_draws(x, x$posterior)), local_names(x))
+
+#' @rdname as_draws.elbo_fit
+#' @exportS3Method posterior::ndraws
+ndraws.elbo_fit <- function(x) 4000L
+
+#' @rdname as_draws.elbo_fit
+#' @export
+as.matrix.elbo_fit <- function(x, ndraws = 4000, variable = NULL, ...) draws_matrix(x, ndraws, variable)
+
+#' @rdname as_draws.elbo_fit
+#' @export
+as.array.elbo_fit <- function(x, ...) {
+  draws <- as.matrix(x, ...)
+  array(draws, c(nrow(draws), 1, ncol(draws)), list(iteration = NULL, chain = NULL, variable = colnames(draws)))
+}

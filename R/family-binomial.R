@@ -2,18 +2,16 @@ binomial_rules <- function() {
   list(
     links = c("logit", "probit", "cloglog"),
     read = read_binomial,
-    parameters = function(values, response) values,
-    simulate = function(mean, parameters, weight) rbinom(length(mean), weight, mean) / weight
+    log_density = function(y, mu, p, weight) weight * density_of("bernoulli", y, mu),
+    simulate = function(mu, p, weight) rbinom(length(mu), weight, mu) / weight,
+    variance = function(mu, p, weight) mu * (1 - mu) / weight
   )
 }
 
 # Every spelling that glm() takes becomes a share of successes, weighted by its trials.
 read_binomial <- function(y, weights, check) {
   if (is.character(y) || is.factor(y)) {
-    y <- as.factor(y)
-    if (nlevels(y) > 2) {
-      y <- droplevels(y)
-    }
+    y <- droplevels_beyond_two(as.factor(y))
     check$type(
       nlevels(y) == 2,
       "two categories, or have two levels. For more, use cumulative() or categorical()"
@@ -27,7 +25,7 @@ read_binomial <- function(y, weights, check) {
     return(binomial_rows(
       y[, 1] / pmax(trials, 1),
       weights * trials,
-      sum(weights * lchoose(trials, y[, 1]))
+      weights * lchoose(trials, y[, 1])
     ))
   }
   y <- read_numbers(y, check)
@@ -45,8 +43,11 @@ read_binomial <- function(y, weights, check) {
   }
   check$values(y, inexact, wanted)
   log_choose <- -log1p(weights) - lbeta(weights - successes + 1, successes + 1)
-  binomial_rows(y, weights, sum(log_choose))
+  binomial_rows(y, weights, log_choose)
 }
+
+# With two levels, the second is the success even if no row has the first.
+droplevels_beyond_two <- function(y) if (nlevels(y) > 2) droplevels(y) else y
 
 # The logit is close enough to the other links for a first guess.
 binomial_rows <- function(share, trials, log_constant) {

@@ -6,7 +6,10 @@ cumulative_rules <- function() {
   list(
     links = c("logit", "probit", "cloglog"),
     read = read_ordinal,
-    parameters = function(values, response) values[, 0, drop = FALSE]
+    probabilities = function(etas, p, family) {
+      below <- lapply(p, function(threshold) inverse_link(family)(threshold - etas[[1]]))
+      Map(`-`, c(below, 1), c(0, below))
+    }
   )
 }
 
@@ -18,6 +21,10 @@ read_ordinal <- function(y, weights, check) {
     is.factor(y) || is.logical(y) || is.numeric(y),
     "a factor whose levels are in order, or whole numbers"
   )
+  read_categories(y, weights, check)
+}
+
+read_categories <- function(y, weights, check) {
   if (!is.factor(y)) {
     y <- read_numbers(y, check)
     check$values(y, y != round(y), "whole numbers or the levels of a factor")
@@ -26,7 +33,7 @@ read_ordinal <- function(y, weights, check) {
   check$type(length(categories) >= 2, "at least two categories")
   check$type(length(categories) <= most_categories, paste("at most", most_categories, "categories"))
   list(
-    y = as.double(match(y, categories)),
+    y = as.double(match(y, categories, 1)),
     weight = weights,
     start = numeric(length(y)),
     categories = as.character(categories)
@@ -45,12 +52,4 @@ threshold_prior <- function(rows, family, mean_offset) {
     below <- (cumsum(density) - density / 2) * (x[2] - x[1])
   }
   list(means = means, log_constant = -log(below[length(x)]))
-}
-
-# One matrix for each category, from linear predictors with a row for each row of `thresholds`.
-category_probabilities <- function(eta, thresholds, family) {
-  below <- lapply(seq_len(ncol(thresholds)), function(k) {
-    inverse_link(family)(thresholds[, k] - eta)
-  })
-  Map(`-`, c(below, 1), c(0, below))
 }

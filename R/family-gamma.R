@@ -6,10 +6,9 @@ gamma_rules <- function() {
       check$values(y, y <= 0, "positive numbers")
       precision_rows(y, weights, log(y))
     },
-    parameters = function(values, response) cbind(shape = values[, 1]^-2 / response$weight_unit),
-    simulate = function(mean, parameters, weight) {
-      shape <- parameters[, "shape"] * weight
-      rgamma(length(mean), shape, shape / mean)
-    }
+    scalars = function(response) list(shape = shape_scalar(response)),
+    log_density = function(y, mu, p, weight) density_of("gamma", y, p$shape * weight, exp(log(p$shape * weight) - log(mu))),
+    simulate = function(mu, p, weight) rgamma(length(mu), p$shape * weight, p$shape * weight / mu),
+    variance = function(mu, p, weight) mu^2 / (p$shape * weight)
   )
 }

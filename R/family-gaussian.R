@@ -6,11 +6,9 @@ gaussian_rules <- function() {
       y <- read_numbers(y, check)
       precision_rows(y, weights, y)
     },
-    parameters = function(values, response) {
-      cbind(sigma = values[, 1] * response$scale * sqrt(response$weight_unit))
-    },
-    simulate = function(mean, parameters, weight) {
-      rnorm(length(mean), mean, parameters[, "sigma"] / sqrt(weight))
-    }
+    scalars = function(response) list(sigma = sigma_scalar(response)),
+    log_density = function(y, mu, p, weight) density_of("normal", y, mu, p$sigma / sqrt(weight)),
+    simulate = function(mu, p, weight) rnorm(length(mu), mu, p$sigma / sqrt(weight)),
+    variance = function(mu, p, weight) p$sigma^2 / weight
   )
 }

@@ -5,7 +5,8 @@ poisson_rules <- function() {
       y <- read_counts(read_numbers(y, check), check)
       list(y = y, weight = weights, start = log(y + 0.3))
     },
-    parameters = function(values, response) values,
-    simulate = function(mean, parameters, weight) rpois(length(mean), mean)
+    log_density = function(y, mu, p, weight) weight * density_of("poisson", y, mu),
+    simulate = function(mu, p, weight) rpois(length(mu), mu),
+    variance = function(mu, p, weight) mu
   )
 }

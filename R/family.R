@@ -1,23 +1,65 @@
-# A family's rules are a list, made in its own file:
+# A family's rules are a list, made in its own file. Below, `mu` is the inverse link of the linear
+# predictor, and `p` a list of the family's parameters. Each may be numbers or a traced array.
 #
-#   links       the links that it takes, the usual one first
-#   read        function(y, weights, check): the rows' `y`, `weight` and `start` (a first guess at the
-#               linear predictor), and optionally `log_constant`, `weight_unit`, `categories` and
-#               `threshold_means`
-#   scaled      whether the priors scale with the response's sd
-#   parameters  function(values, response): the named draws of its parameters, from the core's
-#   simulate    function(mean, parameters, weight): a response for each mean
-family_rules <- function(family) {
-  switch(
-    family$family,
-    gaussian = gaussian_rules(),
-    binomial = binomial_rules(),
-    poisson = poisson_rules(),
-    negbinomial = negbinomial_rules(),
-    Gamma = gamma_rules(),
-    cumulative = cumulative_rules()
-  )
+#   links        the links that it takes, the usual one first
+#   read         function(y, weights, check): the rows' `y`, `weight` and `start` (a first guess at the
+#                linear predictor), and optionally `log_constant` for each row, `weight_unit`,
+#                `categories` and `success`
+#   scaled       whether the priors scale with the response's sd
+#   scalars      function(response): its parameters, each made by `family_scalar()`
+#   log_density  function(y, mu, p, weight), less `log_constant`
+#   simulate     function(mu, p, weight)
+#   variance     function(mu, p, weight)
+#   mean         function(mu, p), if that is not `mu`
+#
+# A family of categories has, in place of the last five, `probabilities`: function(etas, p, family).
+families <- c(
+  gaussian = "gaussian_rules",
+  student = "student_rules",
+  lognormal = "lognormal_rules",
+  Gamma = "gamma_rules",
+  Beta = "beta_rules",
+  binomial = "binomial_rules",
+  poisson = "poisson_rules",
+  negbinomial = "negbinomial_rules",
+  zero_inflated_poisson = "zero_inflated_poisson_rules",
+  zero_inflated_negbinomial = "zero_inflated_negbinomial_rules",
+  cumulative = "cumulative_rules",
+  categorical = "categorical_rules"
+)
+
+family_rules <- function(family) get(families[[family$family]])()
+
+# The core fits a value between `ends`. Users see unit × value^power, and `default` is the prior of the
+# value less its lower end.
+family_scalar <- function(default, text, start, unit = 1, power = 1, ends = c(0, Inf)) {
+  list(default = default, text = text, start = start, unit = unit, power = power, ends = ends)
 }
+
+sigma_scalar <- function(response) {
+  unit <- response$scale * sqrt(response$weight_unit %||% 1)
+  family_scalar(quote(exponential(1)), sprintf("exponential(%s)", signif(1 / unit, 3)), 0.6, unit)
+}
+
+shape_scalar <- function(response, name = "shape") {
+  unit <- response$weight_unit %||% 1
+  family_scalar(quote(exponential(1)), sprintf("1 / sqrt(%s) ~ exponential(%s)", name, signif(unit^-0.5, 3)), 0.6, 1 / unit, -2)
+}
+
+family_scalars <- function(family, response) {
+  scalars <- family_rules(family)$scalars
+  if (is.null(scalars)) list() else scalars(response)
+}
+
+# From a list of the core's values. An ordinal fit's are its thresholds, less their common shift.
+natural_family <- function(fit, values) {
+  if (is_ordinal(fit)) {
+    return(values)
+  }
+  Map(function(scalar, value) scalar$unit * value^scalar$power, family_scalars(fit$family, fit$response), values)
+}
+
+density_of <- function(name, ...) core_log_density(name, list(...))
 
 new_family <- function(name, link) {
   check_argument(is.character(link) && length(link) == 1, link, "the name of a link", "link")
@@ -27,17 +69,9 @@ new_family <- function(name, link) {
 
 # Reduces any way of naming a family to its name and link, which is all that a fit keeps.
 resolve_family <- function(family) {
-  makers <- list(
-    gaussian = gaussian,
-    binomial = binomial,
-    poisson = poisson,
-    negbinomial = negbinomial,
-    Gamma = Gamma,
-    cumulative = cumulative
-  )
   if (rlang::is_string(family)) {
     name <- family_name(family)
-    family <- if (name %in% names(makers)) makers[[name]] else list(family = family, link = "")
+    family <- if (name %in% names(families)) get(name) else list(family = family, link = "")
   }
   if (is.function(family)) {
     family <- family()
@@ -48,11 +82,11 @@ resolve_family <- function(family) {
   check_argument(ok, family, "a family object, function or name", "family")
 
   name <- family_name(family$family)
-  if (!name %in% names(makers)) {
+  if (!name %in% names(families)) {
     refuse(
       c(
         "The family {.val {family$family}} is not supported.",
-        i = "Use one of {.or {.code {sub('Gamma()', 'Gamma(\"log\")', paste0(names(makers), '()'), fixed = TRUE)}}}."
+        i = "Use one of {.or {.code {sub('Gamma()', 'Gamma(\"log\")', paste0(names(families), '()'), fixed = TRUE)}}}."
       ),
       "bad_family"
     )
@@ -78,6 +112,9 @@ resolve_family <- function(family) {
 family_name <- function(name) {
   aliases <- c(
     bernoulli = "binomial",
+    beta = "Beta",
+    t = "student",
+    neg_binomial_2 = "negbinomial",
     gamma = "Gamma",
     nbinom2 = "negbinomial",
     `Negative Binomial` = "negbinomial"
@@ -92,8 +129,8 @@ inverse_link <- function(family) {
     family$link,
     identity = identity,
     log = exp,
-    logit = function(eta) 1 / (1 + exp(-eta)),
-    probit = pnorm,
+    logit = function(eta) if (is_traced(eta)) elementwise("plogis", eta) else 1 / (1 + exp(-eta)),
+    probit = function(eta) if (is_traced(eta)) elementwise("pnorm", eta) else pnorm(eta),
     cloglog = function(eta) -expm1(-exp(eta))
   )
 }

@@ -1,4 +1,4 @@
-# Splits an lme4-style formula into the terms of its fixed part and a list of group terms.
+# Splits an lme4-style formula into the terms of its fixed part, and lists of group terms and smooths.
 parse_formula <- function(formula, data) {
   parts <- split_bars(formula[[3]])
   fixed <- formula
@@ -8,7 +8,10 @@ parse_formula <- function(formula, data) {
   }
   # Simplifying drops the variables that the formula only subtracts.
   fixed <- terms(formula(terms(fixed, data = data, simplify = TRUE)))
-  list(fixed = fixed, bars = parse_bars(parts$bars, environment(formula)))
+  if (any(vapply(term_variables(fixed), is_smooth, NA))) {
+    refuse(c("A smooth must be added on its own.", i = "For an interaction, write {.code s(x, by = f)} or {.code t2(x, z)}."), "bad_formula")
+  }
+  list(fixed = fixed, bars = parse_bars(parts$bars, environment(formula)), smooths = lapply(parts$smooths, parse_smooth, environment(formula)))
 }
 
 as_two_sided_formula <- function(formula, env) {
@@ -50,12 +53,16 @@ split_bars <- function(expr) {
     expr <- expr[[2]]
   }
   fixed <- NULL
-  bars <- list()
+  bars <- smooths <- list()
   for (item in c(list(call("+", expr)), signed)) {
     term <- item[[2]]
     added <- rlang::is_call(item, "+")
     if (added && is_bar(term)) {
       bars <- c(bars, term)
+      next
+    }
+    if (added && is_smooth(term)) {
+      smooths <- c(smooths, term)
       next
     }
     if (
@@ -81,12 +88,13 @@ split_bars <- function(expr) {
       }
       inner <- split_bars(term[[2]])
       bars <- c(bars, inner$bars)
+      smooths <- c(smooths, inner$smooths)
       term <- inner$fixed
       if (is.null(term)) next
     }
     fixed <- if (is.null(fixed) && added) term else as.call(list(item[[1]], fixed %||% 1, term))
   }
-  list(fixed = fixed, bars = bars)
+  list(fixed = fixed, bars = bars, smooths = smooths)
 }
 
 # One group term for each grouping that a bar names: (x | a/b) is (x | a) and (x | a:b).

@@ -3,6 +3,7 @@ build_frame <- function(parsed, data, extras, na_action) {
   env <- environment(parsed$fixed)
   variables <- unique(c(
     term_variables(parsed$fixed),
+    unlist(lapply(parsed$smooths, `[[`, "variables")),
     unlist(lapply(parsed$bars, function(bar) c(term_variables(bar$effects), bar$variables)))
   ))
   formula <- as.formula(call("~", variables[[1]], sum_of(variables[-1])), env = env)
@@ -65,6 +66,18 @@ build_frame <- function(parsed, data, extras, na_action) {
     }
   }
   frame
+}
+
+# The fitted rows of the columns of `data` that the frame holds only in transformed form.
+source_variables <- function(frame, data, extras) {
+  names <- setdiff(unlist(lapply(c(attr(frame, "terms"), extras[names(extras) != "subset"]), all.vars)), names(frame))
+  env <- environment(attr(frame, "terms"))
+  variables <- lapply(setNames(nm = names), function(name) if (name %in% names(data)) data[[name]] else get0(name, env))
+  rows <- attr(frame, "row.names")
+  if (is.data.frame(data) && .row_names_info(data) > 0) rows <- match(row.names(frame), row.names(data))
+  rows <- suppressWarnings(as.integer(rows))
+  usable <- function(x) is.atomic(x) && NROW(x) >= max(2, rows, na.rm = TRUE)
+  lapply(Filter(usable, variables), function(x) if (identical(rows, seq_len(NROW(x)))) x else block_rows(list(x), rows)[[1]])
 }
 
 drop_levels <- function(values, name) {

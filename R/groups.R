@@ -1,13 +1,12 @@
 # A *grouping* is one grouping factor with all of its terms. Its columns are standardised, and
 # `to_original` takes effects on those columns back to the user's.
 
-make_groupings <- function(bars, frame, weights) {
-  # a:b and b:a are one factor.
-  keys <- vapply(bars, function(bar) toString(sort(vapply(bar$variables, variable_name, ""))), "")
-  unname(lapply(split(as.list(bars), factor(keys, unique(keys))), make_grouping, frame, weights))
+make_groupings <- function(bars, frame, weights, priors) {
+  keys <- vapply(bars, bar_key, "")
+  unname(lapply(split(as.list(bars), factor(keys, unique(keys))), make_grouping, frame, weights, priors))
 }
 
-make_grouping <- function(bars, frame, weights) {
+make_grouping <- function(bars, frame, weights, priors) {
   name <- bars[[1]]$name
   env <- environment(bars[[1]]$effects)
   terms <- with_predvars(one_sided_terms(sum_of(bars[[1]]$variables), env), frame)
@@ -19,7 +18,7 @@ make_grouping <- function(bars, frame, weights) {
     refuse("{.var {name}} has only one level, so it can't be a grouping factor.", "bad_data")
   }
   grouping$recipes <- lapply(bars, function(bar) make_recipe(bar$effects, frame))
-  grouping$labels <- vapply(bars, bar_label, "")
+  grouping$key <- bar_key(bars[[1]])
   grouping$columns <- unlist(lapply(grouping$recipes, `[[`, "names"))
   check_group_columns(grouping)
   grouping$widths <- unlist(Map(
@@ -29,16 +28,11 @@ make_grouping <- function(bars, frame, weights) {
     bars,
     grouping$recipes
   ))
-  c(grouping, standardise_columns(grouping, frame, weights))
+  c(grouping, standardise_columns(grouping, frame, weights, may_centre(priors, name)))
 }
 
-bar_label <- function(bar) {
-  toString(c(
-    sort(vapply(bar$variables, variable_name, "")),
-    attr(bar$effects, "intercept"),
-    sort(labels(bar$effects))
-  ))
-}
+# a:b and b:a are one factor.
+bar_key <- function(bar) toString(sort(vapply(bar$variables, variable_name, "")))
 
 most_group_columns <- 20
 
@@ -68,29 +62,23 @@ check_group_columns <- function(grouping) {
 }
 
 # Slopes are scaled to unit sd, and centred if they share a correlated term with an intercept.
-standardise_columns <- function(grouping, frame, weights) {
+standardise_columns <- function(grouping, frame, weights, may_centre) {
   z <- group_columns(grouping, frame)
   term <- rep(seq_along(grouping$widths), grouping$widths)
   intercept <- grouping$columns == "(Intercept)"
-  centre <- numeric(length(z))
-  scale <- rep(1, length(z))
   to_original <- diag(length(z))
   for (j in which(!intercept)) {
     moments <- weighted_moments(z[[j]], weights)
-    partner <- which(intercept & term == term[j])
+    partner <- which(intercept & term == term[j] & may_centre)
     if (!(moments$sd > 1e-12 * abs(moments$mean))) {
       refuse(
         "{.var {grouping$columns[j]}} is constant, so it has no slope to vary by {.var {grouping$name}}.",
         "bad_data"
       )
     }
-    if (length(partner)) {
-      centre[j] <- moments$mean
-    }
-    scale[j] <- moments$sd
-    to_original[c(j, partner), j] <- c(1, -centre[j][length(partner)]) / scale[j]
+    to_original[c(j, partner), j] <- c(1, -moments$mean[length(partner)]) / moments$sd
   }
-  list(centre = centre, scale = scale, to_original = to_original)
+  list(to_original = to_original)
 }
 
 # A list of the grouping's columns. `frame_of` finds a recipe's variables, or else gives NULL, and
@@ -114,13 +102,13 @@ group_columns <- function(grouping, frame, frame_of = function(j) frame) {
   )
 }
 
-standardised <- function(columns, grouping) {
-  Map(
-    function(z, centre, scale) if (scale == 1 && centre == 0) z else (z - centre) / scale,
-    columns,
-    grouping$centre,
-    grouping$scale
-  )
+# A NULL column counts as zeros.
+standardised <- function(columns, grouping, size) {
+  lapply(seq_along(columns), function(b) {
+    shares <- grouping$to_original[, b] * (lengths(columns) > 0)
+    parts <- lapply(which(shares != 0), function(a) if (shares[a] == 1) columns[[a]] else shares[a] * columns[[a]])
+    Reduce(`+`, parts) %||% numeric(size)
+  })
 }
 
 # Whole numbers are spelled in full, so that 300000 and 300000L name one level.

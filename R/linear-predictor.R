@@ -4,7 +4,7 @@
 
 # For all columns of the model matrix, with zero for those that play no part.
 padded_coefficients <- function(fit, rows, globals) {
-  coefficients <- matrix(0, ncol(globals), length(fit$recipe$names))
+  coefficients <- matrix(0, ncol(globals), length(fit$columns))
   coefficients[, fit$basis$kept] <- coefficient_draws(fit, globals)
   if (isFALSE(rows$shifted)) {
     coefficients[, 1] <- 0
@@ -18,10 +18,11 @@ predictor_mean <- function(fit, rows) {
     times_blocks(rows$blocks, padded_coefficients(fit, rows, stored$globals %*% stored$weights))
   for (f in seq_along(rows$factors)) {
     factor <- rows$factors[[f]]
+    means <- effect_moments(fit, f)$mean
     for (j in seq_along(factor$columns)) {
       eta <- eta +
         factor$columns[[j]] *
-          c(0, fit$response$scale * stored$effects[[f]]$mean[j, ])[factor$level + 1L]
+          c(0, fit$response$scale * means[j, ])[factor$level + 1L]
     }
   }
   eta
@@ -38,6 +39,10 @@ predictor_draws <- function(fit, rows, sample) {
       next
     }
     effects <- standard_effect_draws(fit, sample, f, levels)
+    if (f > length(fit$groupings)) {
+      eta <- eta + tcrossprod(fit$response$scale * do.call(cbind, effects), bind_blocks(factor$columns, rows$size))
+      next
+    }
     for (j in seq_along(effects)) {
       z <- fit$response$scale * factor$columns[[j]] * (factor$level > 0)
       picked <- effects[[j]][, match(factor$level, levels, 1L), drop = FALSE]
@@ -47,14 +52,35 @@ predictor_draws <- function(fit, rows, sample) {
   eta
 }
 
-has_new_levels <- function(rows) any(vapply(rows$factors, function(factor) any(factor$new), NA))
+has_new_levels <- function(rows) any(vapply(rows$factors, function(factor) any(factor$new != 0), NA))
+
+# What new levels add to `predictor_draws()`. Each has effects of its own, drawn from their population.
+new_level_draws <- function(fit, rows, sample) {
+  roots <- core_natural_parameters(fit$structure, sample$theta)$roots
+  ndraws <- ncol(sample$theta)
+  total <- 0
+  for (f in which(vapply(rows$factors, function(factor) any(factor$new != 0), NA))) {
+    factor <- rows$factors[[f]]
+    id <- match(factor$new, unique(factor$new))
+    z <- fit$response$scale * bind_blocks(factor$columns, rows$size) * (factor$new != 0)
+    for (b in seq_len(ncol(z))) {
+      shared <- ncol(roots[[f]]) == 1
+      loadings <- if (shared) tcrossprod(roots[[f]], z[, b]) else tcrossprod(roots[[f]][, (b - 1) * ncol(z) + seq_len(ncol(z)), drop = FALSE], z)
+      total <- total + loadings * matrix(rnorm(ndraws * max(id)), ndraws)[, id, drop = FALSE]
+    }
+  }
+  total
+}
 
 # The variance that new levels add: a row for each row of the flattened `covariances`, and a column
 # for each of `rows`.
 new_level_variance <- function(fit, rows, covariances) {
   parts <- Map(
     function(factor, flat) {
-      z <- bind_blocks(factor$columns, rows$size) * factor$new
+      if (is.null(factor$new)) {
+        return(0)
+      }
+      z <- bind_blocks(factor$columns, rows$size) * (factor$new != 0)
       width <- seq_len(ncol(z))
       tcrossprod(
         flat,
@@ -79,8 +105,8 @@ predictor_moments <- function(fit, rows) {
   engine <- engine_settings(fit$control)
   scale <- fit$response$scale
   total <- list(mean = predictor_mean(fit, rows), variance = 0, third = 0, global_variance = 0)
-  middle <- (total$mean - rows$offset - if (isFALSE(rows$shifted)) 0 else fit$response$centre) /
-    scale
+  at_zero <- padded_coefficients(fit, rows, matrix(0, nrow(stored$globals), 1))
+  middle <- (total$mean - rows$offset - times_blocks(rows$blocks, at_zero)) / scale
   for (cell in theta_cells(stored)) {
     share <- sum(stored$weights[cell])
     within <- core_predictor_moments(

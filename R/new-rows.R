@@ -1,6 +1,6 @@
 # The rows to predict for: the fit's own, or those of `newdata`. The result has `size` complete rows,
 # with their `blocks`, `offset` and `factors`, and `complete` says which rows those are. A factor's
-# `level` is zero where its effect is left out or unknown, and `new` marks the unknown ones.
+# `level` is zero where its effect is left out or unknown, and `new`, if any are, numbers the unknown ones.
 prediction_rows <- function(fit, newdata, re_form, allow_new) {
   check_argument(is.null(newdata) || is.list(newdata), class(newdata), "a data frame", "newdata")
   if (!is.null(newdata) && !is.data.frame(newdata)) {
@@ -22,29 +22,24 @@ prediction_rows <- function(fit, newdata, re_form, allow_new) {
     offset <- offset + (new_extra(fit, fit$extras$offset, newdata, "offset") %||% 0)
   }
 
-  labels <- kept_labels(fit, re_form)
+  wanted <- wanted_terms(fit, re_form)
   factors <- lapply(fit$groupings, function(grouping) {
-    kept <- grouping$labels %in% labels
-    columns <- group_columns(grouping, frame_of = function(j) {
-      if (kept[j]) frame_for(grouping$recipes[[j]])
-    })
-    left_out <- vapply(columns, is.null, NA)
-    columns <- replace(standardised(columns, grouping), left_out, list(numeric(size)))
-    if (!any(kept)) {
-      return(list(level = integer(size), new = logical(size), columns = columns))
+    kept <- lapply(grouping$recipes, function(recipe) is.null(wanted) | recipe$labels %in% wanted[[grouping$key]])
+    columns <- group_columns(grouping, frame_of = function(j) if (any(kept[[j]])) frame_for(grouping$recipes[[j]]))
+    columns <- standardised(replace(columns, !unlist(kept), list(NULL)), grouping, size)
+    if (!any(unlist(kept))) {
+      return(list(level = integer(size), columns = columns))
     }
     # Levels that only rows of weight zero have are new too, and need no permission.
-    c(
-      known_levels(grouping, frame_for(grouping, FALSE), allow_new || is.null(newdata)),
-      list(columns = columns)
-    )
+    c(known_levels(grouping, frame_for(grouping, FALSE), allow_new || is.null(newdata)), list(columns = columns))
   })
+  smoothed <- smooth_design(lapply(fit$smooths, function(smooth) smooth_columns(smooth, frame_for(smooth$recipe))))
   complete <- Reduce(`&`, lapply(Filter(length, frames), complete.cases), !is.na(offset))
   rows <- list(
     size = size,
-    blocks = column_blocks(fit$recipe, frame),
+    blocks = c(column_blocks(fit$recipe, frame), smoothed$blocks),
     offset = as.double(offset),
-    factors = factors
+    factors = c(factors, smoothed$factors)
   )
   if (!all(complete)) {
     rows <- subset_rows(rows, which(complete))
@@ -58,6 +53,7 @@ subset_rows <- function(rows, which) {
     blocks = block_rows(rows$blocks, which),
     offset = rows$offset[which],
     weight = rows$weight[which],
+    shifted = rows$shifted,
     factors = lapply(rows$factors, function(factor) {
       list(
         level = factor$level[which],
@@ -85,28 +81,38 @@ known_levels <- function(grouping, frame, allow_new) {
       )
     }
   }
-  list(level = replace(level, new, 0L), new = new)
+  if (!any(new)) {
+    return(list(level = level))
+  }
+  labels <- do.call(paste, c(unname(lapply(frame[names(grouping$values)], function(x) as_labels(x[new]))), sep = "\r"))
+  list(level = replace(level, new, 0L), new = replace(integer(length(new)), new, match(labels, labels)))
 }
 
-# The labels of the group terms that `re.form` keeps.
-kept_labels <- function(fit, re_form) {
-  all <- unlist(lapply(fit$groupings, `[[`, "labels"))
+# Treats every level of some factors as new.
+all_new <- function(rows, factors = seq_along(rows$factors)) {
+  rows$factors[factors] <- lapply(rows$factors[factors], function(factor) {
+    list(level = 0L * factor$level, new = factor$level - (factor$new %||% 0L), columns = factor$columns)
+  })
+  rows
+}
+
+# For each grouping, the labels of the terms that `re.form` keeps, with "1" for the intercept.
+wanted_terms <- function(fit, re_form) {
   if (is.null(re_form)) {
-    return(all)
+    return(NULL)
   }
   if (rlang::is_na(re_form)) {
-    return(character())
+    return(list())
   }
-  check_argument(
-    inherits(re_form, "formula"),
-    re_form,
-    "NULL, NA or a formula of group terms",
-    "re.form"
-  )
-  bars <- parse_bars(split_bars(re_form[[length(re_form)]])$bars, environment(re_form))
-  labels <- vapply(bars, bar_label, "")
-  check_argument(all(labels %in% all), re_form, "made of the fit's own group terms", "re.form")
-  labels
+  check_argument(inherits(re_form, "formula"), re_form, "NULL, NA or a formula of group terms", "re.form")
+  wanted <- list()
+  for (bar in parse_bars(split_bars(re_form[[length(re_form)]])$bars, environment(re_form))) {
+    labels <- c(if (attr(bar$effects, "intercept")) "1", labels(bar$effects))
+    recipes <- Find(function(grouping) grouping$key == bar_key(bar), fit$groupings)$recipes
+    check_argument(all(labels %in% unlist(lapply(recipes, `[[`, "labels"))), re_form, "made of the fit's own group terms", "re.form")
+    wanted[[bar_key(bar)]] <- c(wanted[[bar_key(bar)]], labels)
+  }
+  wanted
 }
 
 # An `offset` or `weights` argument, evaluated again in new data.
@@ -138,6 +144,10 @@ new_extra <- function(fit, expr, newdata, name) {
 # The trials or precision of each row, for a prediction interval.
 prediction_weights <- function(fit, newdata, size) {
   own <- is.null(newdata)
+  # Elsewhere a weight only counts a row several times.
+  if (!fit$family$family %in% c("gaussian", "Gamma", "binomial")) {
+    return(rep(1, size))
+  }
   weights <- (if (own) {
     fit$frame[["(weights)"]]
   } else {

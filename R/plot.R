@@ -2,14 +2,18 @@
 #'
 #' @param x A fit of class `elbo_fit`.
 #' @param type A string that names the plot:
-#'   * `"intervals"`: each parameter's median, with its 50% and `level` intervals.
-#'   * `"densities"`: each parameter's posterior density.
-#'   * `"groups"`: the group effects in order, as posterior means with normal intervals. A factor with
-#'     over 200 levels shows 200, spread evenly through that order.
-#'   * `"trace"`: the bound at each iteration.
-#' @param variable A character vector of the [variables][as_draws.elbo_fit()] to show in the first two
-#'   types, or of the grouping factors to show in the third. The default, `NULL`, shows all
-#'   parameters or all factors.
+#'
+#'   | Type | Shows | `variable` |
+#'   | --- | --- | --- |
+#'   | `"intervals"` | medians, with 50% and `level` intervals | [variables][as_draws.elbo_fit()] |
+#'   | `"densities"` | posterior densities | variables |
+#'   | `"pairs"` | draws of variables against each other; by default the first five | variables |
+#'   | `"groups"` | group effects in order, with normal intervals; of over 200 levels, an even 200 | grouping factors |
+#'   | `"effects"` | the mean response against a predictor, by default the first, with all else typical | one or two predictors |
+#'   | `"smooths"` | curves with bands, or surfaces | smooths, such as `"s(x)"` |
+#'   | `"predictive"` | the data against simulations from the posterior | a response of [vi_blackbox()] |
+#'   | `"trace"` | the bound at each iteration | |
+#' @param variable A character vector of what to show, as in the table, or `NULL` for the default.
 #' @param level A number between 0 and 1: the probability in each central interval.
 #' @param ... Not used.
 #' @return A ggplot object.
@@ -18,25 +22,34 @@
 #' plot(fit)
 #' plot(fit, "densities", variable = c("b_Time", "sd_Chick__Time"))
 #' plot(fit, "groups")
-#' plot(fit, "trace")
+#' plot(fit, "effects", c("Time", "Diet"))
+#' plot(fit, "predictive")
 #' @export
 plot.elbo_fit <- function(
   x,
-  type = c("intervals", "densities", "groups", "trace"),
+  type = c("intervals", "densities", "pairs", "groups", "effects", "smooths", "predictive", "trace"),
   variable = NULL,
   level = 0.95,
   ...
 ) {
   check_no_dots(...)
   check_probability(level)
+  type <- check_choice(type, eval(formals()$type))
+  if (type %in% c("groups", "effects", "smooths") && !inherits(x, "elbo_glm")) {
+    refuse("Only a fit made by {.fn vi_glm} has a plot of {type}.", "bad_argument")
+  }
   plot <- switch(
-    check_choice(type, c("intervals", "densities", "groups", "trace")),
+    type,
     intervals = {
       draws <- plot_draws(x, variable)
       plot_intervals(draws, parameter_groups(x, colnames(draws))$panel, level)
     },
     densities = plot_densities(plot_draws(x, variable)),
-    groups = plot_groups(x, variable, level),
+    pairs = plot_pairs(plot_draws(x, variable), !is.null(variable)),
+    groups = plot_groups(ranef(x), variable, level),
+    effects = plot_effects(x, variable, level),
+    smooths = plot_smooths(x, variable, level),
+    predictive = plot_predictive(x, variable, level),
     trace = plot_trace(x)
   )
   if (!x$diagnostics$reliable) {
@@ -136,51 +149,6 @@ plot_densities <- function(draws) {
     ggplot2::scale_y_continuous(breaks = NULL) +
     ggplot2::labs(x = NULL, y = "Posterior density") +
     plot_theme()
-}
-
-plot_groups <- function(fit, variable, level) {
-  effects <- if (inherits(fit, "elbo_glm")) ranef(fit)
-  if (!length(effects)) {
-    refuse("The model has no group terms to plot.", "bad_argument")
-  }
-  check_argument(
-    all(variable %in% names(effects)),
-    variable,
-    paste("among", toString(names(effects))),
-    "variable"
-  )
-  if (!is.null(variable)) {
-    effects <- structure(effects[variable], class = class(effects))
-  }
-  table <- as.data.frame(effects)
-  panel <- paste0(table$grpvar, ": ", draw_label(table$term))
-  table$panel <- factor(panel, unique(panel))
-  shown <- unlist(lapply(split(seq_len(nrow(table)), table$panel), function(rows) {
-    rows[order(table$condval[rows])][unique(round(seq(1, length(rows), length.out = 200)))]
-  }))
-  table <- table[shown, ]
-  table$place <- factor(seq_len(nrow(table)))
-  table$reach <- qnorm(interval_bounds(level)[2]) * table$condsd
-  readable <- ave(table$condval, table$panel, FUN = length) <= 50
-  ggplot2::ggplot(table, ggplot2::aes(.data$condval, .data$place)) +
-    zero_line() +
-    ggplot2::geom_linerange(
-      ggplot2::aes(xmin = .data$condval - .data$reach, xmax = .data$condval + .data$reach),
-      colour = ink,
-      alpha = 0.6
-    ) +
-    ggplot2::geom_point(colour = ink, size = if (all(readable)) 1.5 else 0.7) +
-    ggplot2::facet_wrap(ggplot2::vars(.data$panel), scales = "free") +
-    ggplot2::scale_y_discrete(
-      breaks = as.character(table$place[readable]),
-      labels = function(place) table$grp[as.integer(place)]
-    ) +
-    ggplot2::labs(x = sprintf("Posterior mean, with %g%% interval", 100 * level), y = NULL) +
-    plot_theme() +
-    ggplot2::theme(
-      panel.grid.major.y = ggplot2::element_blank(),
-      axis.text.y = ggplot2::element_text(size = 7)
-    )
 }
 
 plot_trace <- function(fit) {

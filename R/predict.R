@@ -4,15 +4,14 @@
 #' uncertainty of all parameters. The same fit always gives the same predictions.
 #'
 #' Means on the link scale are exact. For up to 1,000 rows everything else comes from draws. For more,
-#' it comes from each row's mean, variance and skewness, except in rows that the data say little
-#' about and in prediction intervals for families other than the Gaussian.
+#' it comes from each row's mean, variance and skewness, except in rows that the data say little about.
 #'
 #' @param object A fit made by [vi_glm()].
 #' @param newdata A data frame, or `NULL` for the fitted rows. A row with a missing predictor gives
 #'   `NA`. An offset is evaluated again in it, as are trials and weights for a prediction interval.
 #' @param type A string: `"link"` for the linear predictor, or `"response"` for the mean of the
-#'   response. For the binomial family that is a proportion. For the cumulative family it is each
-#'   category's probability.
+#'   response. For the binomial family that is a proportion. For the cumulative and categorical
+#'   families it is each category's probability.
 #' @param re.form `NULL` to use all group terms, `NA` or `~0` for none, or a formula of those to use.
 #' @param allow.new.levels `TRUE` or `FALSE`: whether `newdata` may have levels of a grouping factor
 #'   that the fit has not seen. Their effect is zero in the mean, and a fresh draw in intervals.
@@ -20,11 +19,12 @@
 #'   response. The last is always on the response scale, and has no bounds for a row of weight zero.
 #' @param level A number between 0 and 1: the probability in each central interval.
 #' @param se.fit `TRUE` or `FALSE`: whether to return posterior sds too.
+#' @param na.action A function: what to do with rows of `newdata` that lack a predictor.
 #' @param ... Not used.
 #' @return A vector with an element for each row. With an interval, a matrix with the columns `fit`,
 #'   `lwr` and `upr`. Category probabilities add a dimension, after that of the rows. With `se.fit`,
 #'   a list of that `fit` and of `se.fit`. `fitted()` gives the fitted rows' means on the response
-#'   scale, and `residuals()` the responses less those.
+#'   scale.
 #' @examples
 #' fit <- vi_glm(weight ~ Time + (Time | Chick), ChickWeight)
 #' new <- data.frame(Time = 21, Chick = c("1", "a new chick"))
@@ -40,6 +40,7 @@ predict.elbo_glm <- function(
   interval = c("none", "credible", "prediction"),
   level = 0.95,
   se.fit = FALSE,
+  na.action = na.pass,
   ...
 ) {
   check_no_dots(...)
@@ -53,13 +54,16 @@ predict.elbo_glm <- function(
   rows <- prediction_rows(object, newdata, re.form, check_flag(allow.new.levels))
   rows$shifted <- request$response || !is_ordinal(object)
   if (interval == "prediction") {
-    if (is_ordinal(object)) {
+    if (!is.null(object$response$categories)) {
       refuse(
-        'An ordinal fit has no prediction interval. Use {.code type = "response"} for each category\'s probability.',
+        'A response of categories has no prediction interval. Use {.code type = "response"} for each category\'s probability.',
         "bad_argument"
       )
     }
     rows$weight <- prediction_weights(object, newdata, length(rows$complete))[rows$complete]
+  }
+  if (!all(rows$complete) && inherits(attr(match.fun(na.action)(data.frame(x = c(0, NA))), "na.action"), "omit")) {
+    rows[c("names", "complete")] <- list(rows$names[rows$complete], rep(TRUE, rows$size))
   }
   summaries <- summarise_rows(object, rows, request)
   arrange <- function(statistics) {
@@ -88,14 +92,3 @@ arrange_predictions <- function(summaries, statistics, rows) {
 #' @rdname predict.elbo_glm
 #' @export
 fitted.elbo_glm <- function(object, ...) predict(object, type = "response", ...)
-
-#' @rdname predict.elbo_glm
-#' @export
-residuals.elbo_glm <- function(object, type = "response", ...) {
-  check_choice(type, "response")
-  if (is_ordinal(object)) {
-    refuse("An ordinal fit has no residuals.", "bad_argument")
-  }
-  naresid(object$na.action, read_response(object$frame, object$family, object$extras)$y) -
-    fitted(object, ...)
-}

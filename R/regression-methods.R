@@ -26,10 +26,10 @@ nlme::VarCorr
 #' * `ranef()`: a data frame of levels by terms for each grouping factor. Its attribute `postVar`
 #'   holds each level's posterior covariance. `as.data.frame()` gives one row for each effect.
 #' * `coef()`: the coefficients plus the group effects, for each grouping factor, or `fixef()` if
-#'   there is none.
+#'   there is none or the fit is categorical.
 #' * `VarCorr()`: a covariance matrix for each grouping factor, built from the posterior means in its
 #'   attributes `stddev` and `correlation`. `as.data.frame()` gives one row for each entry.
-#' * `sigma()`: the residual sd of a Gaussian fit, and 1 for the other families.
+#' * `sigma()`: the posterior mean of `sigma`, or 1 for a family that has none.
 #' @examples
 #' fit <- vi_glm(weight ~ Time + (Time | Chick), ChickWeight)
 #' fixef(fit)
@@ -41,12 +41,20 @@ fixef.elbo_glm <- function(object, ...) drop_row(object$posterior$weights %*% fi
 drop_row <- function(row) setNames(as.vector(row), colnames(row))
 
 fixef_draws <- function(fit) {
-  if (!is_ordinal(fit)) {
+  if (is.null(fit$response$categories)) {
     return(coefficient_draws(fit, fit$posterior$globals))
   }
   draws <- parameter_draws(fit, fit$posterior)
-  draws <- draws[, startsWith(colnames(draws), "b_"), drop = FALSE]
-  `colnames<-`(draws, substring(colnames(draws), 3))
+  draws <- draws[, is_coefficient(colnames(draws)), drop = FALSE]
+  `colnames<-`(draws, sub("^bs?_", "", colnames(draws)))
+}
+
+# A categorical fit has a set of results for each category, which join under names such as "herd:b".
+joined_components <- function(fit, f) {
+  parts <- by_component(fit, NULL, function(component, sample) {
+    setNames(f(component), sprintf("%s%s", grouping_names(fit$groupings), sub("(.*)_", ":\\1", component$prefix %||% "")))
+  })
+  unlist(parts, recursive = FALSE) %||% list()
 }
 
 #' @rdname fixef.elbo_glm
@@ -58,24 +66,19 @@ vcov.elbo_glm <- function(object, ...) {
 #' @rdname fixef.elbo_glm
 #' @export
 ranef.elbo_glm <- function(object, ...) {
-  tables <- Map(
-    function(grouping, moments) {
-      columns <- grouping$columns
-      means <- t(effect_transform(object, grouping) %*% moments$mean)
-      covariances <- pair_transform(object, grouping) %*% moments$covariance
-      structure(
-        as.data.frame(`dimnames<-`(means, list(grouping$levels, columns))),
-        postVar = array(
-          covariances,
-          c(length(columns), length(columns), nrow(means)),
-          list(columns, columns, NULL)
-        )
-      )
-    },
-    object$groupings,
-    object$posterior$effects
+  structure(joined_components(object, function(fit) lapply(seq_along(fit$groupings), effect_table, fit = fit)), class = "elbo_ranef")
+}
+
+effect_table <- function(fit, f) {
+  grouping <- fit$groupings[[f]]
+  moments <- effect_moments(fit, f)
+  columns <- grouping$columns
+  means <- t(effect_transform(fit, grouping) %*% moments$mean)
+  covariances <- pair_transform(fit, grouping) %*% moments$covariance
+  structure(
+    as.data.frame(`dimnames<-`(means, list(grouping$levels, columns))),
+    postVar = array(covariances, c(length(columns), length(columns), nrow(means)), list(columns, columns, NULL))
   )
-  structure(tables, names = grouping_names(object$groupings), class = "elbo_ranef")
 }
 
 #' @rdname fixef.elbo_glm
@@ -111,7 +114,7 @@ as.data.frame.elbo_ranef <- function(x, ...) {
 #' @export
 coef.elbo_glm <- function(object, ...) {
   fixed <- fixef(object)
-  if (!length(object$groupings)) {
+  if (!length(object$groupings) || is_categorical(object)) {
     return(fixed)
   }
   lapply(ranef(object), function(effects) {
@@ -133,9 +136,13 @@ sigma.elbo_glm <- function(object, ...) {
 #' @rdname fixef.elbo_glm
 #' @export
 VarCorr.elbo_glm <- function(x, sigma = 1, ...) {
+  structure(joined_components(x, covariance_matrices), sc = sigma.elbo_glm(x), useSc = x$family$link == "identity", class = "elbo_varcorr")
+}
+
+covariance_matrices <- function(x) {
   weights <- x$posterior$weights
   natural <- core_natural_parameters(x$structure, x$posterior$theta)
-  matrices <- Map(
+  Map(
     function(grouping, flat) {
       width <- length(grouping$columns)
       sds <- scale_draws(grouping, flat)$sds
@@ -151,13 +158,6 @@ VarCorr.elbo_glm <- function(x, sigma = 1, ...) {
     },
     x$groupings,
     group_covariances(x, natural)
-  )
-  structure(
-    matrices,
-    names = grouping_names(x$groupings),
-    sc = sigma.elbo_glm(x),
-    useSc = x$family$family == "gaussian",
-    class = "elbo_varcorr"
   )
 }
 
@@ -210,20 +210,6 @@ print.elbo_varcorr <- function(x, digits = 4, ...) {
 }
 
 #' @export
-nobs.elbo_glm <- function(object, ...) object$nobs
-
-#' @export
-family.elbo_glm <- function(object, ...) {
-  get(object$family$family, mode = "function")(object$family$link)
-}
-
-#' @export
-formula.elbo_glm <- function(x, ...) x$formula
-
-#' @export
-model.frame.elbo_glm <- function(formula, ...) formula$frame
-
-#' @export
 describe.elbo_glm <- function(fit) {
   dropped <- length(fit$na.action)
   groups <- vapply(
@@ -236,6 +222,8 @@ describe.elbo_glm <- function(fit) {
     Family = sprintf("%s (%s link)", fit$family$family, fit$family$link),
     Response = if (!is.null(fit$response$success)) {
       sprintf('the chance of "%s"', fit$response$success)
+    } else if (is_categorical(fit)) {
+      sprintf('each category against "%s"', fit$response$categories[1])
     } else if (is_ordinal(fit)) {
       strtrim(paste(fit$response$categories, collapse = " < "), 100)
     },
@@ -245,7 +233,7 @@ describe.elbo_glm <- function(fit) {
     ),
     Groups = if (length(groups)) toString(groups),
     Method = paste0(
-      if (fit$method$approx == "meanfield") "mean-field" else "structured",
+      if (fit$method$approx == "meanfield") "mean-field" else fit$method$approx,
       ", ",
       if (fit$method$divergence == "kl") "KL(q||p)" else "KL(p||q)",
       if (fit$method$correct) ", corrected"

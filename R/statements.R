@@ -50,7 +50,7 @@ check_depth <- function(exprs) {
 }
 
 # Runs `code`, and reports any error or warning as a fault of the statement that `current()` gives.
-blaming <- function(current, code, data = list()) {
+blaming <- function(current, code, data = list(), heading = "The model", class = "bad_model") {
   blame <- function(condition) {
     statement <- strtrim(gsub("\\s+", " ", deparse1(current())), 200)
     too_large <- inherits(condition, c("std::length_error", "elbo_too_large"))
@@ -75,11 +75,11 @@ blaming <- function(current, code, data = list()) {
     }
     refuse(
       c(
-        "The model fails at {.code {statement}}.",
+        "{heading} fails at {.code {statement}}.",
         x = "{cause}",
         i = if (length(advice)) "{advice}"
       ),
-      c(if (too_large) "too_large", "bad_model")
+      c(if (too_large) "too_large", class)
     )
   }
   tryCatch(code, error = blame, warning = blame)

@@ -5,10 +5,12 @@
 #' and warns when it can't be trusted.
 #'
 #' @param formula A formula, or a string that holds one, in the style of lme4:
-#'   `y ~ x + (1 + x | group)`. Group terms may use `||`, `a:b` and `a/b`.
+#'   `y ~ x + (1 + x | group)`. Group terms may use `||`, `a:b` and `a/b`. Smooths are mgcv's
+#'   [s()][mgcv::s()] and [t2()][mgcv::t2()], with their smoothness inferred.
 #' @param data A data frame or a list that holds the variables.
 #' @param family A family object, function or name: [gaussian()], [binomial()] (logit, probit or
-#'   cloglog), [poisson()], [negbinomial()], `Gamma("log")` or [cumulative()].
+#'   cloglog), [poisson()], `Gamma("log")`, or one of [the package's own][negbinomial()]. Those that brms, MASS
+#'   and glmmTMB make for the same distributions work too.
 #' @param weights A numeric vector, evaluated in `data`. As in [glm()], these are precisions for the
 #'   Gaussian and Gamma families, trials for a binomial proportion, and otherwise multipliers of a
 #'   row's log likelihood. A row of weight zero takes no part in the fit.
@@ -17,6 +19,7 @@
 #' @param subset A logical or index vector, evaluated in `data`: the rows to use.
 #' @param na.action A function or its name, such as [na.omit()]: what to do with missing values.
 #' @param contrasts A named list, as for [model.matrix()].
+#' @param prior A list of formulas, such as `list(b ~ normal(0, 1), sd ~ exponential(1))`. See below.
 #' @param approx A string: `"auto"`, `"structured"` or `"meanfield"`. See the table below.
 #' @param divergence A string or number: `"auto"`, `"kl"` or `1` for KL(q||p), or `"forward"` for
 #'   KL(p||q).
@@ -42,7 +45,8 @@
 #'
 #' @section Priors:
 #' The priors are weak and proper, and do not depend on the predictors' units, origins or contrasts.
-#' Below, `s` is the sd of the response less the offset for the Gaussian family, and 1 otherwise.
+#' Below, `s` is the sd of the response less the offset for the Gaussian and Student families, that
+#' of its log for the lognormal, and 1 otherwise.
 #' Means and covariances count a row as often as its trials or its weight.
 #'
 #' | Parameter | Prior |
@@ -53,11 +57,31 @@
 #' | Group scale | Half Student-t(3, 0, 2.5 s / sd(z)), with sd(z) = 1 for an intercept |
 #' | Group correlations | LKJ(1), with slopes centred if their term has an intercept |
 #' | `sigma` | Exponential with mean s |
-#' | `1 / sqrt(shape)` | Exponential with mean 1 |
+#' | `1 / sqrt(shape)`, `1 / sqrt(phi)` | Exponential with mean 1 |
+#' | `nu - 1` | Gamma(2, rate 0.1) |
+#' | `zi` | Uniform(0, 1) |
+#' | A smooth's scale | Half Student-t(3, 0, 2.5 s), where unit effects give a curve of unit sd |
 #'
 #' Precision weights are scaled to mean 1 for the prior on `sigma` or `shape`, which are reported
 #' for a row of weight 1. A model whose columns span no constant takes its moments about zero.
 #' Redundant columns are dropped with a message.
+#'
+#' @section Your own priors:
+#' The left side of each formula in `prior` is a parameter's name in the [draws][as_draws.elbo_fit()], or a
+#' class: `b` (which leaves out the intercept), `sd`, `cor`, `sd_<group>`, `cor_<group>`, `bs` or `sds`. The
+#' more specific one wins, and one that matches nothing is an error. See [prior_summary()].
+#'
+#' The right side is a continuous distribution of the [model language][elbo_language], or `lkj_corr(eta)`
+#' for correlations. Coefficients also take the regularised horseshoe,
+#' `horseshoe(df = 1, scale_global = 1, df_global = 1, scale_slab = Inf, df_slab = 4)`.
+#'
+#' A prior applies to the quantity as the draws report it, and is cut to the values that this can take. The
+#' remaining coefficients keep their marginal default. Coefficients with their own priors may be redundant,
+#' or outnumber the rows. A term's slopes are not centred if its intercept's scale or its correlations have
+#' a prior. Ordinal thresholds take only their default.
+#'
+#' A categorical response, a horseshoe and a bounded prior on a coefficient are fitted as [vi_blackbox()]
+#' fits them, which is slower and takes up to 200,000 effects.
 #'
 #' @section Limits:
 #' The factor with the most effects, and the factors that it nests in, may have any number of
@@ -83,6 +107,7 @@ vi_glm <- function(
   subset = NULL,
   na.action = getOption("na.action"),
   contrasts = NULL,
+  prior = NULL,
   approx = "auto",
   divergence = "auto",
   control = vi_control()
@@ -96,27 +121,43 @@ vi_glm <- function(
     "data"
   )
   family <- resolve_family(family)
-  method <- resolve_method(approx, divergence, check_control(control))
-  engine <- engine_settings(control)
-
+  request <- resolve_method(approx, divergence, check_control(control))
   extras <- as.list(call)[intersect(c("weights", "offset", "subset"), names(call))]
   parsed <- parse_formula(formula, data)
   frame <- build_frame(parsed, data, extras, na.action)
-  built <- build_regression(parsed, frame, family, contrasts, extras, engine)
-
-  fit <- list(
+  given <- list(
     format = 1L,
     call = call,
     formula = formula,
+    parsed = parsed,
     family = family,
-    frame = frame,
-    na.action = attr(frame, "na.action"),
+    prior = read_priors(prior),
+    contrasts = contrasts,
     extras = extras[names(extras) != "subset"],
+    variables = source_variables(frame, data, extras),
+    request = request,
     control = control
   )
-  fit <- structure(c(fit, built$model), class = c("elbo_glm", "elbo_fit"))
-  fit <- without_caller(fit, names(data))
-  warn_if_doubtful(fit_checked(fit, built, method, engine))
+  without_caller(fit_frame(given, frame), names(data))
+}
+
+# Fits the rows of `frame`. The fit notes which of its parts were `given`, so that it can be made again.
+fit_frame <- function(given, frame) {
+  engine <- engine_settings(given$control)
+  built <- build_regression(given, frame, engine)
+  fit <- c(given, list(given = names(given), frame = frame, na.action = attr(frame, "na.action")), built$model)
+  class(fit) <- c("elbo_glm", "elbo_fit")
+  method <- fit$request
+  unusual <- is_categorical(fit) || length(fit$basis$other_priors) > 0
+  if (unusual && !identical(method[1:3], list(approx = "structured", divergence = "forward", correct = TRUE))) {
+    refuse("A categorical response, or a coefficient's prior that is not normal, takes only the default {.arg approx}, {.arg divergence} and {.arg correct}.", "bad_argument")
+  }
+  result <- if (!needs_graph(fit)) fit_checked(fit, built, method, engine)
+  # Weights can make up only so much of the difference between a prior and a normal.
+  if (unusual && !isTRUE(result$diagnostics$reliable)) {
+    result <- fit_by_graph(fit, built, engine)
+  }
+  warn_if_doubtful(result)
 }
 
 resolve_method <- function(approx, divergence, control) {
@@ -144,6 +185,7 @@ resolve_method <- function(approx, divergence, control) {
 
 # An uncorrected q has no check of its own, so the corrected one is fitted beside it.
 fit_checked <- function(fit, built, method, engine) {
+  fit$structure <- with_chain(fit, built$design)
   result <- fit_posterior(fit, built, method, engine)
   if (method$correct) {
     return(result)
@@ -174,15 +216,18 @@ fit_posterior <- function(fit, built, method, engine) {
 
 # Gives every formula in the fit an environment that holds only what the formulas use.
 without_caller <- function(fit, data_names) {
-  used <- unlist(lapply(c(fit$formula, fit$extras), all.names))
+  used <- unlist(lapply(c(fit$formula, fit$extras, if (!is.call(fit$call$prior)) fit$call$prior), all.names))
   env <- slim_environment(setdiff(used, data_names), environment(fit$formula))
   move <- function(formula) `environment<-`(formula, env)
   if (inherits(fit$call$formula, "formula")) {
     fit$call$formula <- move(fit$call$formula)
   }
   fit$formula <- move(fit$formula)
+  if (is.list(fit$call$prior) || inherits(fit$call$prior, "formula")) {
+    fit$call$prior <- lapply(c(fit$call$prior), move)
+  }
   attr(fit$frame, "terms") <- move(attr(fit$frame, "terms"))
-  for (part in c("recipe", "groupings")) {
+  for (part in c("parsed", "recipe", "groupings", "smooths")) {
     fit[[part]] <- rapply(fit[[part]], move, "terms", how = "replace")
   }
   fit

@@ -55,7 +55,7 @@ time_posterior <- function(name) {
     NUTS = seconds(function() {
       stopifnot(!lengths(parallel::mclapply(1:4, stan, method = "sample", mc.cores = 2)))
     }),
-    Pathfinder = seconds(function() stan("pathfinder"))
+    Pathfinder = tryCatch(seconds(function() stan("pathfinder")), error = function(error) NA)
   )
 }
 
@@ -66,7 +66,7 @@ against_cmdstan <- function() {
     show_ratios("posteriordb, against CmdStan", sapply(names, time_posterior, simplify = FALSE))
   )
   cat(
-    sprintf("\nGeometric mean against %s: %.1fx", colnames(ratios), exp(colMeans(log(ratios)))),
+    sprintf("\nGeometric mean against %s: %.1fx", colnames(ratios), exp(colMeans(log(ratios), na.rm = TRUE))),
     "\n"
   )
 }

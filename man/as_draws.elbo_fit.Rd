@@ -8,6 +8,9 @@
 \alias{as_draws_list.elbo_fit}
 \alias{as_draws_rvars.elbo_fit}
 \alias{variables.elbo_fit}
+\alias{ndraws.elbo_fit}
+\alias{as.matrix.elbo_fit}
+\alias{as.array.elbo_fit}
 \title{Posterior draws}
 \usage{
 as_draws.elbo_fit(x, ndraws = 4000, variable = NULL, ...)
@@ -23,6 +26,12 @@ as_draws_list.elbo_fit(x, ...)
 as_draws_rvars.elbo_fit(x, ...)
 
 variables.elbo_fit(x, ...)
+
+ndraws.elbo_fit(x)
+
+\method{as.matrix}{elbo_fit}(x, ndraws = 4000, variable = NULL, ...)
+
+\method{as.array}{elbo_fit}(x, ...)
 }
 \arguments{
 \item{x}{A fit of class \code{elbo_fit}.}
@@ -35,7 +44,8 @@ such as \code{"r_herd"}, stands for all of its elements.}
 \item{...}{Not used.}
 }
 \value{
-A \code{draws} object of the format that the generic names. \code{variables()} returns the names.
+A \code{draws} object of the format that the generic names. \code{variables()} returns the names, and
+\code{ndraws()} the default number of draws. \code{as.array()} has one chain, for bayesplot.
 }
 \description{
 Methods for the generics of the posterior package. Draws are made on demand, only for the
@@ -44,8 +54,9 @@ effective sample sizes say nothing about the fit: see \code{\link[=vi_diagnostic
 }
 \details{
 Variables are named as brms names them: \code{b_Intercept}, \verb{b_<column>}, \code{b_Intercept[k]} for
-thresholds, \verb{sd_<group>__<term>}, \verb{cor_<group>__<term>__<term>}, \code{sigma}, \code{shape} and
-\verb{r_<group>[<level>,<term>]}.
+thresholds, \verb{sd_<group>__<term>}, \verb{cor_<group>__<term>__<term>}, \verb{r_<group>[<level>,<term>]},
+\verb{bs_<smooth>_<k>}, \verb{sds_<smooth>_<k>}, and family parameters such as \code{sigma}. In a categorical fit, the
+category comes before the column or term, as in \verb{b_<category>_<column>}.
 }
 \examples{
 \dontshow{if (requireNamespace("posterior", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -50,10 +50,10 @@ functions.}
 \item \code{ranef()}: a data frame of levels by terms for each grouping factor. Its attribute \code{postVar}
 holds each level's posterior covariance. \code{as.data.frame()} gives one row for each effect.
 \item \code{coef()}: the coefficients plus the group effects, for each grouping factor, or \code{fixef()} if
-there is none.
+there is none or the fit is categorical.
 \item \code{VarCorr()}: a covariance matrix for each grouping factor, built from the posterior means in its
 attributes \code{stddev} and \code{correlation}. \code{as.data.frame()} gives one row for each entry.
-\item \code{sigma()}: the residual sd of a Gaussian fit, and 1 for the other families.
+\item \code{sigma()}: the posterior mean of \code{sigma}, or 1 for a family that has none.
 }
 }
 \description{

@@ -2,27 +2,45 @@
 % Please edit documentation in R/loo.R
 \name{loo.elbo_fit}
 \alias{loo.elbo_fit}
-\title{Leave-one-out cross-validation}
+\alias{waic.elbo_fit}
+\alias{kfold.elbo_glm}
+\title{Cross-validation}
 \usage{
-loo.elbo_fit(x, ndraws = 4000, ...)
+loo.elbo_fit(x, ndraws = NULL, ...)
+
+waic.elbo_fit(x, ndraws = NULL, ...)
+
+kfold.elbo_glm(x, K = 10, folds = NULL, ndraws = NULL, ...)
 }
 \arguments{
-\item{x}{A fit made by \code{\link[=vi_blackbox]{vi_blackbox()}}.}
+\item{x}{A fit made by \code{\link[=vi_glm]{vi_glm()}}, or except for \code{kfold()} by \code{\link[=vi_blackbox]{vi_blackbox()}}.}
 
-\item{ndraws}{A whole number: how many draws to use.}
+\item{ndraws}{A whole number: how many draws to use. The default, \code{NULL}, is 4,000, or 1,000 for over
+10,000 rows, or 400 for over 200,000.}
 
-\item{...}{Passed to \code{\link[=log_lik]{log_lik()}}, such as \code{newdata} or \code{response}.}
+\item{...}{For \code{\link[=vi_blackbox]{vi_blackbox()}}, passed to \code{\link[=log_lik]{log_lik()}}.}
+
+\item{K}{A whole number: how many folds.}
+
+\item{folds}{An integer vector that gives each fitted row's fold, or \code{NULL} for random folds. Keep whole
+groups together, with \code{\link[loo:kfold-helpers]{loo::kfold_split_grouped()}}, to judge predictions for new groups.}
 }
 \value{
 An object of class \code{loo}.
 }
 \description{
 Methods for the generics of the loo package, which estimate how well a fit predicts each observation
-from the others. Compare the results with \code{\link[loo:loo_compare]{loo::loo_compare()}}.
+from the others. Compare the results with \code{\link[loo:loo_compare]{loo::loo_compare()}}. They work on a few rows at a time, so
+any size of data fits in memory.
+}
+\details{
+\code{loo()} uses Pareto-smoothed importance sampling. Where that fails for some rows, it says so, and
+\code{kfold()} gives a sound answer by refitting.
 }
 \examples{
 \dontshow{if (requireNamespace("loo", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
-fit <- vi_blackbox(list(rate ~ exponential(0.1), count ~ poisson(rate)), InsectSprays)
-loo::loo(fit)
+fit <- vi_glm(breaks ~ wool + tension, warpbreaks, negbinomial())
+loo::loo_compare(loo::loo(fit), loo::loo(update(fit, . ~ 1)))
+loo::kfold(fit, K = 3)
 \dontshow{\}) # examplesIf}
 }

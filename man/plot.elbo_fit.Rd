@@ -6,7 +6,8 @@
 \usage{
 \method{plot}{elbo_fit}(
   x,
-  type = c("intervals", "densities", "groups", "trace"),
+  type = c("intervals", "densities", "pairs", "groups", "effects", "smooths",
+    "predictive", "trace"),
   variable = NULL,
   level = 0.95,
   ...
@@ -15,18 +16,19 @@
 \arguments{
 \item{x}{A fit of class \code{elbo_fit}.}
 
-\item{type}{A string that names the plot:
-\itemize{
-\item \code{"intervals"}: each parameter's median, with its 50\% and \code{level} intervals.
-\item \code{"densities"}: each parameter's posterior density.
-\item \code{"groups"}: the group effects in order, as posterior means with normal intervals. A factor with
-over 200 levels shows 200, spread evenly through that order.
-\item \code{"trace"}: the bound at each iteration.
+\item{type}{A string that names the plot:\tabular{lll}{
+   Type \tab Shows \tab \code{variable} \cr
+   \code{"intervals"} \tab medians, with 50\% and \code{level} intervals \tab \link[=as_draws.elbo_fit]{variables} \cr
+   \code{"densities"} \tab posterior densities \tab variables \cr
+   \code{"pairs"} \tab draws of variables against each other; by default the first five \tab variables \cr
+   \code{"groups"} \tab group effects in order, with normal intervals; of over 200 levels, an even 200 \tab grouping factors \cr
+   \code{"effects"} \tab the mean response against a predictor, by default the first, with all else typical \tab one or two predictors \cr
+   \code{"smooths"} \tab curves with bands, or surfaces \tab smooths, such as \code{"s(x)"} \cr
+   \code{"predictive"} \tab the data against simulations from the posterior \tab a response of \code{\link[=vi_blackbox]{vi_blackbox()}} \cr
+   \code{"trace"} \tab the bound at each iteration \tab  \cr
 }}
 
-\item{variable}{A character vector of the \link[=as_draws.elbo_fit]{variables} to show in the first two
-types, or of the grouping factors to show in the third. The default, \code{NULL}, shows all
-parameters or all factors.}
+\item{variable}{A character vector of what to show, as in the table, or \code{NULL} for the default.}
 
 \item{level}{A number between 0 and 1: the probability in each central interval.}
 
@@ -43,5 +45,6 @@ fit <- vi_glm(weight ~ Time + Diet + (Time | Chick), ChickWeight)
 plot(fit)
 plot(fit, "densities", variable = c("b_Time", "sd_Chick__Time"))
 plot(fit, "groups")
-plot(fit, "trace")
+plot(fit, "effects", c("Time", "Diet"))
+plot(fit, "predictive")
 }

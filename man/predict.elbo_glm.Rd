@@ -3,7 +3,6 @@
 \name{predict.elbo_glm}
 \alias{predict.elbo_glm}
 \alias{fitted.elbo_glm}
-\alias{residuals.elbo_glm}
 \title{Predict from a regression}
 \usage{
 \method{predict}{elbo_glm}(
@@ -15,12 +14,11 @@
   interval = c("none", "credible", "prediction"),
   level = 0.95,
   se.fit = FALSE,
+  na.action = na.pass,
   ...
 )
 
 \method{fitted}{elbo_glm}(object, ...)
-
-\method{residuals}{elbo_glm}(object, type = "response", ...)
 }
 \arguments{
 \item{object}{A fit made by \code{\link[=vi_glm]{vi_glm()}}.}
@@ -29,8 +27,8 @@
 \code{NA}. An offset is evaluated again in it, as are trials and weights for a prediction interval.}
 
 \item{type}{A string: \code{"link"} for the linear predictor, or \code{"response"} for the mean of the
-response. For the binomial family that is a proportion. For the cumulative family it is each
-category's probability.}
+response. For the binomial family that is a proportion. For the cumulative and categorical
+families it is each category's probability.}
 
 \item{re.form}{\code{NULL} to use all group terms, \code{NA} or \code{~0} for none, or a formula of those to use.}
 
@@ -44,13 +42,15 @@ response. The last is always on the response scale, and has no bounds for a row 
 
 \item{se.fit}{\code{TRUE} or \code{FALSE}: whether to return posterior sds too.}
 
+\item{na.action}{A function: what to do with rows of \code{newdata} that lack a predictor.}
+
 \item{...}{Not used.}
 }
 \value{
 A vector with an element for each row. With an interval, a matrix with the columns \code{fit},
 \code{lwr} and \code{upr}. Category probabilities add a dimension, after that of the rows. With \code{se.fit},
 a list of that \code{fit} and of \code{se.fit}. \code{fitted()} gives the fitted rows' means on the response
-scale, and \code{residuals()} the responses less those.
+scale.
 }
 \description{
 Posterior means for the fitted rows or for new ones, with intervals that carry the joint
@@ -58,8 +58,7 @@ uncertainty of all parameters. The same fit always gives the same predictions.
 }
 \details{
 Means on the link scale are exact. For up to 1,000 rows everything else comes from draws. For more,
-it comes from each row's mean, variance and skewness, except in rows that the data say little
-about and in prediction intervals for families other than the Gaussian.
+it comes from each row's mean, variance and skewness, except in rows that the data say little about.
 }
 \examples{
 fit <- vi_glm(weight ~ Time + (Time | Chick), ChickWeight)

@@ -13,6 +13,7 @@ vi_glm(
   subset = NULL,
   na.action = getOption("na.action"),
   contrasts = NULL,
+  prior = NULL,
   approx = "auto",
   divergence = "auto",
   control = vi_control()
@@ -20,12 +21,14 @@ vi_glm(
 }
 \arguments{
 \item{formula}{A formula, or a string that holds one, in the style of lme4:
-\code{y ~ x + (1 + x | group)}. Group terms may use \code{||}, \code{a:b} and \code{a/b}.}
+\code{y ~ x + (1 + x | group)}. Group terms may use \code{||}, \code{a:b} and \code{a/b}. Smooths are mgcv's
+\link[mgcv:s]{s()} and \link[mgcv:t2]{t2()}, with their smoothness inferred.}
 
 \item{data}{A data frame or a list that holds the variables.}
 
 \item{family}{A family object, function or name: \code{\link[=gaussian]{gaussian()}}, \code{\link[=binomial]{binomial()}} (logit, probit or
-cloglog), \code{\link[=poisson]{poisson()}}, \code{\link[=negbinomial]{negbinomial()}}, \code{Gamma("log")} or \code{\link[=cumulative]{cumulative()}}.}
+cloglog), \code{\link[=poisson]{poisson()}}, \code{Gamma("log")}, or one of \link[=negbinomial]{the package's own}. Those that brms, MASS
+and glmmTMB make for the same distributions work too.}
 
 \item{weights}{A numeric vector, evaluated in \code{data}. As in \code{\link[=glm]{glm()}}, these are precisions for the
 Gaussian and Gamma families, trials for a binomial proportion, and otherwise multipliers of a
@@ -39,6 +42,8 @@ linear predictor.}
 \item{na.action}{A function or its name, such as \code{\link[=na.omit]{na.omit()}}: what to do with missing values.}
 
 \item{contrasts}{A named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
+
+\item{prior}{A list of formulas, such as \code{list(b ~ normal(0, 1), sd ~ exponential(1))}. See below.}
 
 \item{approx}{A string: \code{"auto"}, \code{"structured"} or \code{"meanfield"}. See the table below.}
 
@@ -79,7 +84,8 @@ rows each. It warns when that matters. See \code{\link[=vi_diagnostics]{vi_diagn
 \section{Priors}{
 
 The priors are weak and proper, and do not depend on the predictors' units, origins or contrasts.
-Below, \code{s} is the sd of the response less the offset for the Gaussian family, and 1 otherwise.
+Below, \code{s} is the sd of the response less the offset for the Gaussian and Student families, that
+of its log for the lognormal, and 1 otherwise.
 Means and covariances count a row as often as its trials or its weight.\tabular{ll}{
    Parameter \tab Prior \cr
    Coefficients \tab Normal, with mean 0 and covariance \verb{(2.5 s)^2 * solve(cov(X))} \cr
@@ -88,13 +94,35 @@ Means and covariances count a row as often as its trials or its weight.\tabular{
    Group scale \tab Half Student-t(3, 0, 2.5 s / sd(z)), with sd(z) = 1 for an intercept \cr
    Group correlations \tab LKJ(1), with slopes centred if their term has an intercept \cr
    \code{sigma} \tab Exponential with mean s \cr
-   \code{1 / sqrt(shape)} \tab Exponential with mean 1 \cr
+   \code{1 / sqrt(shape)}, \code{1 / sqrt(phi)} \tab Exponential with mean 1 \cr
+   \code{nu - 1} \tab Gamma(2, rate 0.1) \cr
+   \code{zi} \tab Uniform(0, 1) \cr
+   A smooth's scale \tab Half Student-t(3, 0, 2.5 s), where unit effects give a curve of unit sd \cr
 }
 
 
 Precision weights are scaled to mean 1 for the prior on \code{sigma} or \code{shape}, which are reported
 for a row of weight 1. A model whose columns span no constant takes its moments about zero.
 Redundant columns are dropped with a message.
+}
+
+\section{Your own priors}{
+
+The left side of each formula in \code{prior} is a parameter's name in the \link[=as_draws.elbo_fit]{draws}, or a
+class: \code{b} (which leaves out the intercept), \code{sd}, \code{cor}, \verb{sd_<group>}, \verb{cor_<group>}, \code{bs} or \code{sds}. The
+more specific one wins, and one that matches nothing is an error. See \code{\link[=prior_summary]{prior_summary()}}.
+
+The right side is a continuous distribution of the \link[=elbo_language]{model language}, or \code{lkj_corr(eta)}
+for correlations. Coefficients also take the regularised horseshoe,
+\code{horseshoe(df = 1, scale_global = 1, df_global = 1, scale_slab = Inf, df_slab = 4)}.
+
+A prior applies to the quantity as the draws report it, and is cut to the values that this can take. The
+remaining coefficients keep their marginal default. Coefficients with their own priors may be redundant,
+or outnumber the rows. A term's slopes are not centred if its intercept's scale or its correlations have
+a prior. Ordinal thresholds take only their default.
+
+A categorical response, a horseshoe and a bounded prior on a coefficient are fitted as \code{\link[=vi_blackbox]{vi_blackbox()}}
+fits them, which is slower and takes up to 200,000 effects.
 }
 
 \section{Limits}{

@@ -302,6 +302,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_leave_out
+Rcpp::NumericMatrix core_leave_out(const Rcpp::NumericMatrix& log_likelihoods, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_leave_out(SEXP log_likelihoodsSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type log_likelihoods(log_likelihoodsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_leave_out(log_likelihoods, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_column_factor
 Rcpp::NumericMatrix core_column_factor(const Rcpp::List& columns, const std::vector<double>& centre, const Rcpp::NumericVector& weights, const Rcpp::List& engine);
 RcppExport SEXP _elbo_core_column_factor(SEXP columnsSEXP, SEXP centreSEXP, SEXP weightsSEXP, SEXP engineSEXP) {
@@ -337,6 +348,17 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::List& >::type method(methodSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
     rcpp_result_gen = Rcpp::wrap(core_fit_regression(design, response, structure, method, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_trace_theta
+Rcpp::List core_trace_theta(SEXP model, const Rcpp::List& structure);
+RcppExport SEXP _elbo_core_trace_theta(SEXP modelSEXP, SEXP structureSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type structure(structureSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_trace_theta(model, structure));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -410,9 +432,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_elbo_core_all_finite", (DL_FUNC) &_elbo_core_all_finite, 1},
     {"_elbo_core_quantiles", (DL_FUNC) &_elbo_core_quantiles, 4},
     {"_elbo_core_summaries", (DL_FUNC) &_elbo_core_summaries, 4},
+    {"_elbo_core_leave_out", (DL_FUNC) &_elbo_core_leave_out, 2},
     {"_elbo_core_column_factor", (DL_FUNC) &_elbo_core_column_factor, 4},
     {"_elbo_core_choose_chain", (DL_FUNC) &_elbo_core_choose_chain, 2},
     {"_elbo_core_fit_regression", (DL_FUNC) &_elbo_core_fit_regression, 5},
+    {"_elbo_core_trace_theta", (DL_FUNC) &_elbo_core_trace_theta, 2},
     {"_elbo_core_natural_parameters", (DL_FUNC) &_elbo_core_natural_parameters, 2},
     {"_elbo_core_effect_draws", (DL_FUNC) &_elbo_core_effect_draws, 7},
     {"_elbo_core_predictor_moments", (DL_FUNC) &_elbo_core_predictor_moments, 7},

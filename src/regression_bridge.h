@@ -35,15 +35,44 @@ inline std::vector<FactorSize> factor_sizes(const Rcpp::List& structure) {
   return sizes;
 }
 
-// The parts of the core that a `structure` describes.
+inline ScalarPrior as_scalar_prior(const Rcpp::List& prior) {
+  const auto number = [&](const char* name) { return Rcpp::as<double>(prior[name]); };
+  return {Rcpp::as<std::string>(prior["name"]), Rcpp::as<std::vector<double>>(prior["parameters"]),
+          number("log_mass"), number("unit"), number("power"), number("shift"), number("lower"), number("upper"), number("start")};
+}
+
+inline Priors as_priors(const Rcpp::List& structure) {
+  Priors priors;
+  for (const Rcpp::List factor : Rcpp::List(structure["factors"])) {
+    std::vector<TermPrior>& terms = priors.factors.emplace_back();
+    const Rcpp::List scales = factor["scales"];
+    const Rcpp::NumericVector shapes = factor["lkj_shapes"];
+    Index at = 0;
+    for (const Index width : as_indices(factor["terms"])) {
+      terms.push_back({width, {}, shapes[count(terms)]});
+      for (const Index end = std::min(at + width, count(scales)); at < end; ++at) {
+        terms.back().scales.push_back(as_scalar_prior(scales[at]));
+      }
+    }
+  }
+  for (const Rcpp::List prior : Rcpp::List(structure["family"])) priors.family.push_back(as_scalar_prior(prior));
+  for (const Rcpp::List prior : Rcpp::List(structure["other_priors"])) {
+    priors.coefficients.push_back({Rcpp::as<int>(prior["coefficient"]) - 1, as_scalar_prior(prior)});
+  }
+  priors.threshold_means = Rcpp::as<std::vector<double>>(structure["threshold_means"]);
+  return priors;
+}
+
+// The parts of the core that a `structure` describes. Only a fit of its own needs a distribution.
 struct Structure {
   Structure(const Rcpp::List& structure, InstructionSet set)
       : kernels(kernels_for(set)),
-        layout(factor_sizes(structure), as_indices(structure["chain"]),
-               Rcpp::as<int>(structure["coefficients"])),
+        layout(factor_sizes(structure), as_indices(structure["chain"]), Rcpp::as<int>(structure["coefficients"])),
         hyper(layout,
-              kernels.likelihood(Rcpp::as<std::string>(structure["distribution"]))->traits(),
-              Rcpp::as<std::vector<double>>(structure["threshold_means"])) {}
+              Rf_isNull(structure["distribution"]) != 0
+                  ? ResponseTraits{}
+                  : kernels.likelihood(Rcpp::as<std::string>(structure["distribution"]))->traits(),
+              as_priors(structure), graph_kernels_for(set)) {}
 
   const Kernels& kernels;
   Layout layout;

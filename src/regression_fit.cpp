@@ -1,4 +1,5 @@
 // Bindings that fit a regression.
+#include "graph_bridge.h"
 #include "regression/fit/mean_field.h"
 #include "regression/fit/structured.h"
 #include "regression/posterior/effect_moments.h"
@@ -77,4 +78,17 @@ Rcpp::List core_fit_regression(const Rcpp::List& design, const Rcpp::List& respo
                             Named("effects") = r_moments(moments),
                             Named("report") = r_report(posterior.report),
                             Named("simd") = name_of(instruction_set(engine)));
+}
+
+// Adds θ and its prior to a graph. Returns it with each term's root and the family's parameters.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List core_trace_theta(SEXP model, const Rcpp::List& structure) {
+  Graph& graph = as_model(model).graph;
+  const Priors priors = as_priors(structure);
+  const Expr theta = graph.input(priors.covariance_size() + priors.family_size());
+  const TracedTheta traced = trace_theta(theta, priors);
+  graph.add_term(traced.log_covariance_prior + traced.log_family_prior);
+  Rcpp::List roots;
+  for (const Expr& root : traced.roots) roots.push_back(r_expr(root, model));
+  return Rcpp::List::create(Named("theta") = r_expr(theta, model), Named("roots") = roots, Named("family") = r_expr(traced.family, model));
 }

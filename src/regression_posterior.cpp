@@ -22,25 +22,33 @@ LocalEffects as_local(const Rcpp::List& local) {
 
 }  // namespace
 
-// For each draw of θ, in rows: each factor's covariance matrix, and the family's parameters.
+// For each draw of θ, in rows: each factor's covariance matrix and its Cholesky factor, or for a shared
+// scale its square and itself, and the family's parameters.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List core_natural_parameters(const Rcpp::List& structure, const Rcpp::NumericMatrix& theta) {
-  const Structure model(structure, InstructionSet::kPortable);
+  const Structure model(structure, widest_instruction_set("avx512"));
   const Eigen::Map<const Matrix> points = matrix_view(theta);
-  std::vector<Matrix> values;
-  for (const FactorSize& size : model.layout.sizes)
-    values.emplace_back(points.cols(), size.width() * size.width());
-  Matrix family(points.cols(), count(model.hyper.family(model.hyper.start())));
+  Hyperparameters::Natural natural = model.hyper.natural(model.hyper.start());
+  std::vector<Matrix> roots;
+  for (const Matrix& root : natural.roots) roots.emplace_back(points.cols(), root.size());
+  std::vector<Matrix> covariances = roots;
+  Matrix family(points.cols(), count(natural.family));
   for (Index s = 0; s < points.cols(); ++s) {
-    const std::vector<Matrix> covariances = model.hyper.covariances(points.col(s));
-    for (Index f = 0; f < count(values); ++f) {
-      values[f].row(s) = Eigen::Map<const Vector>(covariances[f].data(), covariances[f].size());
+    if (s == 0 || points.col(s) != points.col(s - 1)) natural = model.hyper.natural(points.col(s));
+    for (Index f = 0; f < count(roots); ++f) {
+      const Matrix& root = natural.roots[f];
+      const Matrix covariance = root.lazyProduct(root.transpose());
+      roots[f].row(s) = Eigen::Map<const Vector>(root.data(), root.size());
+      covariances[f].row(s) = Eigen::Map<const Vector>(covariance.data(), root.size());
     }
-    family.row(s) = as_vector(model.hyper.family(points.col(s)));
+    family.row(s) = as_vector(natural.family);
   }
-  Rcpp::List covariances;
-  for (const Matrix& each : values) covariances.push_back(r_matrix(each));
-  return Rcpp::List::create(Named("covariances") = covariances, Named("family") = r_matrix(family));
+  const auto r_list = [](const std::vector<Matrix>& matrices) {
+    Rcpp::List list;
+    for (const Matrix& each : matrices) list.push_back(r_matrix(each));
+    return list;
+  };
+  return Rcpp::List::create(Named("covariances") = r_list(covariances), Named("roots") = r_list(roots), Named("family") = r_matrix(family));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -13,7 +13,7 @@ namespace elbo::ELBO_TARGET {
 template <class Link>
 class Cumulative {
  public:
-  static constexpr ResponseTraits kTraits{ResponseTraits::Parameters::kThresholds};
+  static constexpr ResponseTraits kTraits{true};
 
   struct Row {
     Lanes floor;

@@ -21,7 +21,7 @@ ELBO_INLINE T gamma_log_normaliser(const T& log_y, const T& shape) {
 
 class Gamma {
  public:
-  static constexpr ResponseTraits kTraits{ResponseTraits::Parameters::kDispersion, true};
+  static constexpr ResponseTraits kTraits{true, true};
 
   struct Row {
     Lanes log_y;

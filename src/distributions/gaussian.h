@@ -1,6 +1,7 @@
-// y ~ normal(η, sigma / sqrt(weight))
+// y ~ normal(η, sigma / sqrt(weight)), or if `Counted`, normal(η, sigma) counted `weight` times.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "distributions/response.h"
@@ -18,19 +19,21 @@ ELBO_INLINE T normal_log_normaliser(const T& log_precision) {
   return 0.5 * log_precision - kLogRootTwoPi;
 }
 
+template <bool Counted>
 class Gaussian {
  public:
-  static constexpr ResponseTraits kTraits{ResponseTraits::Parameters::kDispersion, true, true};
+  static constexpr ResponseTraits kTraits{true, true, true};
 
   struct Row {
     Lanes y;
     Lanes precision;
+    Lanes weight;
   };
 
   explicit Gaussian(const std::vector<double>& sigma) : precision_(1 / (sigma[0] * sigma[0])) {}
 
   ELBO_INLINE Row row(const Lanes& y, const Lanes& weight) const {
-    return {y, weight * precision_};
+    return {y, weight * precision_, weight};
   }
 
   ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {
@@ -38,6 +41,7 @@ class Gaussian {
   }
 
   ELBO_INLINE Lanes log_normaliser(const Row& row) const {
+    if constexpr (Counted) return row.weight * normal_log_normaliser<Lanes>(std::log(precision_));
     return normal_log_normaliser(log(row.precision));
   }
 

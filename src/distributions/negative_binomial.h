@@ -28,7 +28,7 @@ ELBO_INLINE T negative_binomial_log_normaliser(const T& y, const T& shape, const
 
 class NegativeBinomial {
  public:
-  static constexpr ResponseTraits kTraits{ResponseTraits::Parameters::kDispersion};
+  static constexpr ResponseTraits kTraits{true};
 
   struct Row {
     Lanes y;

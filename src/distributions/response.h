@@ -9,20 +9,14 @@
 // an expression of the graph in place of lanes.
 #pragma once
 
-#include "numeric/batch.h"
-
 namespace elbo {
 
 struct ResponseTraits {
-  enum class Parameters {
-    kNone,
-    kDispersion,  // one positive number d: sigma, or 1 / sqrt(shape)
-    kThresholds,  // the rising thresholds of an ordinal response
-  };
-
-  Parameters parameters = Parameters::kNone;
+  // Where these speak of d, it is the first parameter: sigma, or 1 / sqrt(shape).
+  bool parameters = false;    // whether it has any
   bool proportional = false;  // log_kernel is proportional to 1 / d²
-  bool quadratic = false;     // log_kernel is quadratic in η, and log_normaliser is c - log d
+  bool quadratic = false;     // log_kernel is quadratic in η, and log_normaliser is c - n log d
+  bool scaled = false;        // log_kernel bends on a scale of d in η, where others do on one of 1
 };
 
 }  // namespace elbo

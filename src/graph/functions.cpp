@@ -40,7 +40,7 @@ Expr apply(Op op, const std::vector<Expr>& operands) {
     std::vector<Constants> constants;
     constants.reserve(operands.size());
     for (const Expr& operand : operands) constants.push_back(operand.constants());
-    return Expr(graph_kernels_for(InstructionSet::kPortable).fold(op, constants, size));
+    return Expr(graph_kernels_for(widest_instruction_set("avx512")).fold(op, constants, size));
   }
   const Expr* same = simplified(op, operands);
   if (same != nullptr) return same->size() == size ? *same : same->slice(0, size, 0);

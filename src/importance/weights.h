@@ -18,6 +18,20 @@ inline double effective_size(const Vector& weights) { return 1 / weights.squared
 // draws decide the answer (Vehtari, Simpson, Gelman, Yao and Gabry, 2024).
 double pareto_shape(const Vector& log_weights);
 
+// Returns k, and replaces the largest weights by that distribution's quantiles.
+double smooth_tail(Vector& weights);
+
+// One observation's leave-one-out estimates, from its log likelihood under each posterior draw.
+struct LeftOut {
+  double log_density;
+  double fitted_log_density;
+  double error;  // the Monte Carlo sd of the first
+  double pareto_shape;
+  double effective_draws;
+};
+
+LeftOut leave_out(const Eigen::Ref<const Vector>& log_likelihoods);
+
 // The log normaliser of p, from log(p / q) at draws of p and at draws of q (Meng and Wong, 1996).
 double bridged_log_evidence(const Vector& at_target, const Vector& at_proposal);
 

@@ -173,11 +173,12 @@ class MeanField {
     };
     const double unit_kernel = traits.proportional ? kernel(unit_) : 0;
     const double unit_normaliser = traits.quadratic ? source.log_normaliser(unit_.family) : 0;
+    const double rows = traits.quadratic ? counted_rows(source) : 0;
     family_.fit(
         [&](const Vector& point) {
           const Theta theta = at_family(point);
           const double normaliser =
-              traits.quadratic ? unit_normaliser - static_cast<double>(source.rows()) * point[0]
+              traits.quadratic ? unit_normaliser - rows * std::log(theta.family[0])
                                : source.log_normaliser(theta.family);
           return theta.log_family_prior + normaliser +
                  (traits.proportional ? theta.site_scale * unit_kernel : kernel(theta));

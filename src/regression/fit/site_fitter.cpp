@@ -20,10 +20,15 @@ Vector nudged(Vector point, Index i, double by) {
 
 Theta start_sites(const Problem& problem) {
   const Hyperparameters& hyper = problem.hyper;
-  Theta theta = hyper.at(hyper.traits().proportional ? Vector::Zero(hyper.size()) : hyper.start());
+  Theta theta = hyper.at(hyper.start());
+  if (hyper.traits().proportional) theta.family[0] = theta.site_scale = 1;
   problem.source.propose_sites(SiteTarget::at(theta), Divergence::kReverse);
   problem.source.advance(1);
   return theta;
+}
+
+double counted_rows(const RowSource& source) {
+  return source.log_normaliser({1.0}) - source.log_normaliser({std::exp(1.0)});
 }
 
 SiteFitter::SiteFitter(const Problem& problem, const Settings& settings)
@@ -31,12 +36,13 @@ SiteFitter::SiteFitter(const Problem& problem, const Settings& settings)
   const Theta unit = start_sites(problem);
   if (!exact()) return;
   unit_normaliser_ = problem.source.log_normaliser(unit.family);
+  counted_rows_ = counted_rows(problem.source);
   exact_kernel_ = problem.source.score(SiteTarget::at(unit), Divergence::kReverse).bound;
 }
 
 double SiteFitter::exact_remainder(const Theta& theta) const {
   return theta.site_scale * exact_kernel_ + unit_normaliser_ +
-         static_cast<double>(problem_.source.rows()) * std::log(theta.site_scale) / 2;
+         counted_rows_ * std::log(theta.site_scale) / 2;
 }
 
 std::vector<Matrix> SiteFitter::marginalise(const Theta& theta, const GlobalGaussian& global) {

@@ -20,6 +20,9 @@ struct Conditional {
 // that.
 Theta start_sites(const Problem& problem);
 
+// The n of a quadratic likelihood, whose normaliser is c - n log d.
+double counted_rows(const RowSource& source);
+
 class SiteFitter {
  public:
   SiteFitter(const Problem& problem, const Settings& settings);
@@ -52,6 +55,7 @@ class SiteFitter {
   const Settings& settings_;
   double unit_normaliser_ = 0;  // these two are for exact sites at unit dispersion
   double exact_kernel_ = 0;
+  double counted_rows_ = 0;
   double last_bound_ = 0;
   double step_ = 1;
 };

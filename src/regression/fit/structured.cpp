@@ -32,7 +32,7 @@ class StructuredFit {
 
   Posterior run() {
     find_theta();
-    if (settings_.correct && !sites_.exact()) {
+    if (settings_.correct && (!sites_.exact() || problem_.hyper.has_other_priors())) {
       correct();
     } else {
       integrate_theta();
@@ -144,7 +144,7 @@ class StructuredFit {
     QuadratureEffort effort = collapsed.refine_rules(proposal);
 
     Sample first_look = pilot(proposal, target, workers);
-    if (size_ > 0 && !is_close(first_look)) {
+    if ((size_ > 0 || problem_.hyper.has_other_priors()) && !is_close(first_look)) {
       std::vector<Index> axes;
       for (Index j = 0; j < size_ + problem_.layout.coefficients; ++j) {
         if (j < size_ || j >= count(proposal.shapes)) axes.push_back(j);

@@ -6,12 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "distributions/beta.h"
 #include "distributions/binomial.h"
 #include "distributions/cumulative.h"
 #include "distributions/gamma.h"
 #include "distributions/gaussian.h"
 #include "distributions/negative_binomial.h"
 #include "distributions/poisson.h"
+#include "distributions/student.h"
+#include "distributions/zero_inflated.h"
 #include "regression/kernels/group_integrals.h"
 #include "regression/kernels/sites.h"
 
@@ -70,7 +73,14 @@ std::unique_ptr<Likelihood> make() {
 }
 
 inline std::unique_ptr<Likelihood> likelihood(const std::string& name) {
-  if (name == "gaussian_identity") return make<Gaussian>();
+  if (name == "gaussian_identity") return make<Gaussian<false>>();
+  if (name == "lognormal_identity") return make<Gaussian<true>>();
+  if (name == "student_identity") return make<Student>();
+  if (name == "Beta_logit") return make<Beta<Logit>>();
+  if (name == "Beta_probit") return make<Beta<Probit>>();
+  if (name == "Beta_cloglog") return make<Beta<Cloglog>>();
+  if (name == "zero_inflated_poisson_log") return make<ZeroInflated<Poisson>>();
+  if (name == "zero_inflated_negbinomial_log") return make<ZeroInflated<NegativeBinomial>>();
   if (name == "binomial_logit") return make<Binomial<Logit>>();
   if (name == "binomial_probit") return make<Binomial<Probit>>();
   if (name == "binomial_cloglog") return make<Binomial<Cloglog>>();

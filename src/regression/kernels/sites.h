@@ -12,7 +12,7 @@
 
 namespace elbo::ELBO_TARGET {
 
-// Every likelihood bends on a scale of about one in η, so the nodes needed depend on η's variance.
+// The nodes needed depend on η's variance, in units of the scale on which the likelihood bends.
 inline constexpr std::array<Index, 6> kSiteNodes{3, 5, 9, 15, 25, 41};
 inline constexpr std::array<double, 5> kSiteVarianceLimits{0.02, 0.16, 0.8, 3, 9};
 
@@ -92,10 +92,11 @@ class SiteVisitor {
   // Rows wait until eight need the same rule, so that a row's rule never depends on its neighbours.
   Score run(const std::vector<Rule>& rules) {
     std::array<RowBatch, kSiteNodes.size()> waiting;
+    const double unit = Family::kTraits.scaled ? std::pow(target_.parameters[0][0], 2) : 1;
     for (Index i = 0; i < chunk_.rows; ++i) {
       std::size_t rule = 0;
       if (!Family::kTraits.quadratic) {
-        for (const double limit : kSiteVarianceLimits) rule += chunk_.variance[i] > limit ? 1 : 0;
+        for (const double limit : kSiteVarianceLimits) rule += chunk_.variance[i] > limit * unit ? 1 : 0;
       }
       RowBatch& batch = waiting[rule];
       batch.rows[batch.size++] = i;
@@ -144,9 +145,14 @@ class SiteVisitor {
     }
     if (next_ == nullptr) return;
 
-    // Every likelihood here is log-concave, so a negative precision could only be rounding.
+    // An outlier or an excess zero may ask for a negative precision, which could leave a group with
+    // none at some other θ. Its site then matches the mean alone, and the correction does the rest.
     const Lanes gain = max(-change.quadratic / variance, -precision);
     const double unit = 1 / target_.site_scale;
+    if (divergence_ == Divergence::kForward) {
+      const Lanes reached = max(1.0 + gain * variance, 1e-100);
+      change.linear = change.linear * reached / max(1.0 - change.quadratic, 0.5 * reached);
+    }
     batch.scatter(stored_precision + unit * gain, next_->precision);
     batch.scatter(stored_shift + unit * (change.linear / sd + gain * mean), next_->shift);
   }

@@ -3,106 +3,108 @@
 #include <cmath>
 #include <utility>
 
-#include "distributions/priors.h"
+#include "graph/compile.h"
 #include "numeric/dense.h"
 
 namespace elbo {
 namespace {
 
-using Parameters = ResponseTraits::Parameters;
+// Its outputs are the two log priors, each term's root, and the family's parameters.
+Program theta_program(const Priors& priors) {
+  Graph graph;
+  const TracedTheta theta = trace_theta(graph.input(priors.covariance_size() + priors.family_size()), priors);
+  std::vector<Expr> outputs{graph.as_slots(theta.log_covariance_prior), theta.log_family_prior};
+  outputs.insert(outputs.end(), theta.roots.begin(), theta.roots.end());
+  outputs.push_back(theta.family);
+  return compile(graph, join(outputs).slots(), false);
+}
 
-Index term_size(Index width) { return width * (width + 1) / 2; }
-
-// Writes one term's Cholesky factor and returns its log prior: half Student-t scales and an LKJ(1)
-// correlation matrix, under which the partial correlations are independent betas (Lewandowski,
-// Kurowicka and Joe, 2009).
-double term_root(const double* raw, Eigen::Ref<Matrix> root) {
-  const Index width = root.rows();
-  const double* partial = raw + width;
-  double log_prior = 0;
-  for (Index i = 0; i < width; ++i) {
-    double remaining = std::exp(raw[i]);
-    log_prior += half_student3_log_density(remaining, kPriorScale) + raw[i];
-    for (Index j = 0; j < i; ++j, ++partial) {
-      const double cosh = std::cosh(*partial);
-      const double log_slope = -2 * std::log(cosh);  // of tanh, which is also log(1 - tanh²)
-      log_prior += symmetric_beta_log_density(log_slope, static_cast<int>(width - j)) + log_slope;
-      root(i, j) = remaining * std::tanh(*partial);
-      remaining /= cosh;
-    }
-    root(i, i) = remaining;
-  }
-  return log_prior;
+Program ratio_program(const Priors& priors, Index coefficients) {
+  Graph graph;
+  const Expr ratio = graph.as_slots(trace_coefficient_ratio(graph.input(coefficients), priors));
+  return compile(graph, ratio.slots(), false);
 }
 
 }  // namespace
 
-Hyperparameters::Hyperparameters(const Layout& layout, ResponseTraits traits,
-                                 std::vector<double> threshold_means)
-    : layout_(layout), traits_(traits), threshold_means_(std::move(threshold_means)) {
-  for (const FactorSize& factor : layout.sizes) {
-    for (const Index width : factor.terms) covariance_size_ += term_size(width);
-  }
-  if (traits.parameters == Parameters::kDispersion) family_size_ = 1;
-  if (traits.parameters == Parameters::kThresholds) family_size_ = count(threshold_means_) - 1;
-}
+Hyperparameters::Hyperparameters(const Layout& layout, ResponseTraits traits, Priors priors, const GraphKernels& kernels)
+    : layout_(layout),
+      traits_(traits),
+      priors_(std::move(priors)),
+      theta_machine_(theta_program(priors_), kernels),
+      ratio_machine_(ratio_program(priors_, layout.coefficients), kernels) {}
 
 Vector Hyperparameters::scale_indicator() const {
   Vector indicator = Vector::Zero(size());
   Index at = 0;
-  for (const FactorSize& factor : layout_.sizes) {
-    for (const Index width : factor.terms) {
-      indicator.segment(at, width).setOnes();
-      at += term_size(width);
+  for (const std::vector<TermPrior>& terms : priors_.factors) {
+    for (const TermPrior& term : terms) {
+      indicator.segment(at, count(term.scales)).setOnes();
+      at += term.size();
     }
   }
   return indicator;
 }
 
 Vector Hyperparameters::start() const {
-  Vector theta = std::log(0.5) * scale_indicator();
-  for (Index j = 0; j < family_size_; ++j) {
-    theta[covariance_size_ + j] = std::log(traits_.parameters == Parameters::kDispersion
-                                               ? 0.6
-                                               : threshold_means_[j + 1] - threshold_means_[j]);
+  Vector theta = Vector::Zero(size());
+  Index at = 0;
+  for (const std::vector<TermPrior>& terms : priors_.factors) {
+    for (const TermPrior& term : terms) {
+      for (Index j = 0; j < count(term.scales); ++j) theta[at + j] = term.scales[j].start;
+      at += term.size();
+    }
+  }
+  const std::vector<double>& means = priors_.threshold_means;
+  for (Index j = 0; j < family_size(); ++j) {
+    theta[at + j] = means.empty() ? priors_.family[j].start : std::log(means[j + 1] - means[j]);
   }
   return theta;
 }
 
-Hyperparameters::Roots Hyperparameters::roots(const Vector& theta) const {
-  Roots result;
-  const double* raw = theta.data();
-  for (const FactorSize& factor : layout_.sizes) {
-    Matrix& root = result.lower.emplace_back(Matrix::Zero(factor.width(), factor.width()));
+Hyperparameters::Natural Hyperparameters::natural(const Vector& theta) const {
+  const Vector outputs = Machine::Run(theta_machine_, theta.replicate<1, kLanes>(), {}).outputs().col(0);
+  Natural result{{}, {}, outputs[0], outputs[1]};
+  const double* next = outputs.data() + 2;
+  for (Index f = 0; f < count(priors_.factors); ++f) {
+    const bool shared = priors_.factors[f][0].is_shared();
+    const Index width = shared ? 1 : layout_.sizes[f].width();
+    Matrix& root = result.roots.emplace_back(Matrix::Zero(width, width));
     Index at = 0;
-    for (const Index width : factor.terms) {
-      result.log_prior += term_root(raw, root.block(at, at, width, width));
-      raw += term_size(width);
-      at += width;
+    for (const TermPrior& term : priors_.factors[f]) {
+      const Index own = shared ? 1 : term.width;
+      root.block(at, at, own, own) = Eigen::Map<const Matrix>(next, own, own);
+      next += own * own;
+      at += own;
     }
   }
-  return result;
-}
-
-std::vector<Matrix> Hyperparameters::covariances(const Vector& theta) const {
-  std::vector<Matrix> result = roots(theta).lower;
-  for (Matrix& each : result) each = each * each.transpose();
+  result.family.assign(next, outputs.data() + outputs.size());
   return result;
 }
 
 Theta Hyperparameters::at(const Vector& theta) const {
-  const Roots factors = roots(theta);
+  Natural parts = natural(theta);
   Theta result;
-  result.log_covariance_prior = factors.log_prior;
-  for (Index f = 0; f < count(factors.lower); ++f) {
-    const Matrix precision = inverse_from_cholesky(factors.lower[f]);
+  result.log_covariance_prior = parts.log_covariance_prior;
+  result.log_family_prior = parts.log_family_prior;
+  result.family = std::move(parts.family);
+  if (traits_.proportional) result.site_scale = 1 / (result.family[0] * result.family[0]);
+  for (Index f = 0; f < count(parts.roots); ++f) {
+    const Matrix& root = parts.roots[f];
+    const Index width = layout_.sizes[f].width();
+    const Matrix precision = root.size() == 1 ? Matrix::Identity(width, width) / (root(0) * root(0)) : inverse_from_cholesky(root);
     result.precision.emplace_back(precision.data(), precision.data() + precision.size());
-    result.log_root_precision -= static_cast<double>(layout_.sizes[f].levels) *
-                                 factors.lower[f].diagonal().array().log().sum();
+    result.log_root_precision -= static_cast<double>(layout_.sizes[f].levels * width) * root.diagonal().array().log().mean();
   }
   gather_chain(result);
-  set_family(theta.tail(family_size_), result);
   return result;
+}
+
+Batch Hyperparameters::coefficient_log_ratio(const BatchMatrix& coefficients) const {
+  const BatchMatrix ratios = Machine::Run(ratio_machine_, coefficients, {}).outputs();
+  Batch values;
+  std::copy_n(ratios.data(), kLanes, values.begin());
+  return values;
 }
 
 void Hyperparameters::gather_chain(Theta& theta) const {
@@ -115,40 +117,9 @@ void Hyperparameters::gather_chain(Theta& theta) const {
   }
 }
 
-// The thresholds' common shift is the first coefficient, so that it can trade off against the group
-// effects as an intercept does. Centring them on their prior means makes the two priors
-// independent.
-void Hyperparameters::set_family(const Vector& raw, Theta& theta) const {
-  if (traits_.parameters == Parameters::kDispersion) {
-    const double dispersion = std::exp(raw[0]);
-    theta.family = {dispersion};
-    theta.log_family_prior = exponential_log_density(dispersion) + raw[0];
-    if (traits_.proportional) theta.site_scale = 1 / (dispersion * dispersion);
-  } else if (traits_.parameters == Parameters::kThresholds) {
-    theta.family = {0.0};
-    for (Index j = 0; j < raw.size(); ++j) {
-      theta.family.push_back(theta.family.back() + std::exp(raw[j]));
-    }
-    const double shift = (as_vector(threshold_means_) - as_vector(theta.family)).mean();
-    theta.log_family_prior =
-        raw.sum() - normal_log_density(0, 1 / std::sqrt(coefficient_precision()[0]));
-    for (Index k = 0; k < count(theta.family); ++k) {
-      theta.family[k] += shift;
-      theta.log_family_prior +=
-          normal_log_density(theta.family[k] - threshold_means_[k], kPriorScale);
-    }
-  }
-}
-
-std::vector<double> Hyperparameters::family(const Vector& theta) const {
-  Theta result;
-  set_family(theta.tail(family_size_), result);
-  return result.family;
-}
-
 Vector Hyperparameters::coefficient_precision() const {
   Vector precision = Vector::Constant(layout_.coefficients, 1 / (kPriorScale * kPriorScale));
-  if (!threshold_means_.empty()) precision[0] *= static_cast<double>(threshold_means_.size());
+  if (!priors_.threshold_means.empty()) precision[0] *= static_cast<double>(priors_.threshold_means.size());
   return precision;
 }
 

@@ -1,41 +1,44 @@
-// The unconstrained vector θ and its prior. For each term in turn it holds log scales and then
-// atanh of the canonical partial correlations. The family's log dispersion, or the log gaps between
-// its thresholds, come last.
+// Evaluates the unconstrained vector θ, as priors.h lays it out.
 #pragma once
 
 #include <vector>
 
 #include "distributions/response.h"
-#include "numeric/eigen.h"
+#include "graph/machine.h"
 #include "regression/model/layout.h"
+#include "regression/model/priors.h"
 #include "regression/model/theta.h"
 
 namespace elbo {
 
-// The scale of the priors on coefficients, thresholds and group scales, once R has standardised
-// the data.
-inline constexpr double kPriorScale = 2.5;
-
 class Hyperparameters {
  public:
-  // `threshold_means` are the prior means of an ordinal response's thresholds.
-  Hyperparameters(const Layout& layout, ResponseTraits traits, std::vector<double> threshold_means);
+  struct Natural {
+    // Each factor's Cholesky factor of one level's covariance, or its shared scale alone.
+    std::vector<Matrix> roots;
+    std::vector<double> family;
+    double log_covariance_prior;
+    double log_family_prior;
+  };
 
-  Index size() const { return covariance_size_ + family_size_; }
-  Index covariance_size() const { return covariance_size_; }
-  Index family_size() const { return family_size_; }
+  Hyperparameters(const Layout& layout, ResponseTraits traits, Priors priors, const GraphKernels& kernels);
+
+  Index size() const { return covariance_size() + family_size(); }
+  Index covariance_size() const { return priors_.covariance_size(); }
+  Index family_size() const { return priors_.family_size(); }
   const ResponseTraits& traits() const { return traits_; }
 
   Vector start() const;
-  // One for each log scale, and zero elsewhere.
+  // One for each scale, and zero elsewhere.
   Vector scale_indicator() const;
+  Natural natural(const Vector& theta) const;
   Theta at(const Vector& theta) const;
-  // The covariance of one level's effects, for each factor.
-  std::vector<Matrix> covariances(const Vector& theta) const;
-  // The dispersion or the thresholds.
-  std::vector<double> family(const Vector& theta) const;
-  // Each coefficient is normal with mean zero and this precision.
+
+  // The Gaussian algebra takes each coefficient to be normal, with mean zero and this precision.
   Vector coefficient_precision() const;
+  bool has_other_priors() const { return !priors_.coefficients.empty(); }
+  // The log of the coefficients' real prior over that one.
+  Batch coefficient_log_ratio(const BatchMatrix& coefficients) const;
 
   // Fills in `chain_precision` from `precision`.
   void gather_chain(Theta& theta) const;
@@ -44,19 +47,11 @@ class Hyperparameters {
   static double expected_log_density(const Theta& theta, const std::vector<Matrix>& second_moments);
 
  private:
-  struct Roots {
-    std::vector<Matrix> lower;  // Cholesky factors of the covariances
-    double log_prior = 0;
-  };
-
-  Roots roots(const Vector& theta) const;
-  void set_family(const Vector& raw, Theta& theta) const;
-
   const Layout& layout_;
   ResponseTraits traits_;
-  std::vector<double> threshold_means_;
-  Index covariance_size_ = 0;
-  Index family_size_ = 0;
+  Priors priors_;
+  Machine theta_machine_;
+  Machine ratio_machine_;
 };
 
 }  // namespace elbo

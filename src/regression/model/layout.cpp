@@ -54,6 +54,7 @@ std::vector<Index> choose_chain(const Design& design, const std::vector<FactorSi
   std::vector<Index> best;
   Index most = 0;
   for (auto finest = by_levels.begin(); finest != by_levels.end(); ++finest) {
+    if (sizes[*finest].levels == 1) continue;  // a smooth, whose effects every row touches
     std::vector<Index> chain{*finest};
     for (auto next = finest + 1; next != by_levels.end(); ++next) {
       if (sizes[*next].levels >= kFewestParentLevels &&
