@@ -165,11 +165,17 @@ ndraws.elbo_fit <- function(x) 4000L
 
 #' @rdname as_draws.elbo_fit
 #' @export
-as.matrix.elbo_fit <- function(x, ndraws = 4000, variable = NULL, ...) draws_matrix(x, ndraws, variable)
+as.matrix.elbo_fit <- function(x, ndraws = 4000, variable = NULL, ...) {
+  draws_matrix(x, ndraws, variable)
+}
 
 #' @rdname as_draws.elbo_fit
 #' @export
 as.array.elbo_fit <- function(x, ...) {
   draws <- as.matrix(x, ...)
-  array(draws, c(nrow(draws), 1, ncol(draws)), list(iteration = NULL, chain = NULL, variable = colnames(draws)))
+  array(
+    draws,
+    c(nrow(draws), 1, ncol(draws)),
+    list(iteration = NULL, chain = NULL, variable = colnames(draws))
+  )
 }

@@ -8,14 +8,19 @@ recover_data.elbo_glm <- function(object, data = NULL, ...) {
   call[c("weights", "offset", "subset")] <- NULL
   weights <- if (nrow(data) == nrow(object$frame)) model.weights(object$frame)
   recovered <- emmeans::recover_data(call, terms, NULL, data = data, ...)
-  if (is.data.frame(recovered) && length(weights) == nrow(recovered)) recovered[["(weights)"]] <- weights
+  if (is.data.frame(recovered) && length(weights) == nrow(recovered)) {
+    recovered[["(weights)"]] <- weights
+  }
   recovered
 }
 
 #' @exportS3Method emmeans::emm_basis
 emm_basis.elbo_glm <- function(object, trms, xlev, grid, ndraws = 4000, ...) {
   if (is_categorical(object)) {
-    refuse("emmeans does not support categorical fits. Use marginaleffects, or {.fn posterior_epred}.", "bad_argument")
+    refuse(
+      "emmeans does not support categorical fits. Use marginaleffects, or {.fn posterior_epred}.",
+      "bad_argument"
+    )
   }
   # emmeans adds any offset itself.
   object$extras$offset <- NULL
@@ -30,7 +35,10 @@ emm_basis.elbo_glm <- function(object, trms, xlev, grid, ndraws = 4000, ...) {
     columns <- rows$factors[[f]]$columns
     kept <- c(kept, ncol(x) + seq_along(columns))
     x <- cbind(x, bind_blocks(columns, rows$size))
-    draws <- cbind(draws, object$response$scale * do.call(cbind, standard_effect_draws(object, sample, f, 1)))
+    draws <- cbind(
+      draws,
+      object$response$scale * do.call(cbind, standard_effect_draws(object, sample, f, 1))
+    )
   }
   # The dropped columns decide which combinations can be estimated.
   nbasis <- matrix(NA)
@@ -39,8 +47,20 @@ emm_basis.elbo_glm <- function(object, trms, xlev, grid, ndraws = 4000, ...) {
     nbasis <- estimability::nonest.basis(bind_blocks(fitted$blocks, fitted$size))
     nbasis <- rbind(nbasis, matrix(0, ncol(x) - nrow(nbasis), ncol(nbasis)))
   }
-  link <- if (is_ordinal(object)) "identity" else if (object$family$family == "lognormal") "log" else object$family$link
-  family <- if (object$family$family == "binomial") "binomial" else if (object$family$family == "poisson") "poisson" else "other"
+  link <- if (is_ordinal(object)) {
+    "identity"
+  } else if (object$family$family == "lognormal") {
+    "log"
+  } else {
+    object$family$link
+  }
+  family <- if (object$family$family == "binomial") {
+    "binomial"
+  } else if (object$family$family == "poisson") {
+    "poisson"
+  } else {
+    "other"
+  }
   list(
     X = x,
     bhat = replace(colMeans(draws), -kept, NA),

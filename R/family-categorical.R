@@ -5,7 +5,9 @@ categorical <- function(link = "logit") new_family("categorical", link)
 categorical_rules <- function() {
   list(
     links = "logit",
-    read = function(y, weights, check) read_categories(if (is.character(y)) factor(y) else y, weights, check),
+    read = function(y, weights, check) {
+      read_categories(if (is.character(y)) factor(y) else y, weights, check)
+    },
     probabilities = function(etas, p, family) {
       log_total <- Reduce(function(sum, eta) elementwise("log_add_exp", sum, eta), etas, 0)
       lapply(c(0, etas), function(eta) exp(eta - log_total))
@@ -23,8 +25,19 @@ by_component <- function(fit, sample, f) {
     return(list(f(fit, sample)))
   }
   share <- function(draws, k) {
-    rows <- function(x) x[seq(to = k * nrow(x) / length(fit$components), length.out = nrow(x) / length(fit$components)), , drop = FALSE]
-    if (!is.null(draws)) replace(draws, c("theta", "globals"), lapply(draws[c("theta", "globals")], rows))
+    rows <- function(x) {
+      x[
+        seq(
+          to = k * nrow(x) / length(fit$components),
+          length.out = nrow(x) / length(fit$components)
+        ),
+        ,
+        drop = FALSE
+      ]
+    }
+    if (!is.null(draws)) {
+      replace(draws, c("theta", "globals"), lapply(draws[c("theta", "globals")], rows))
+    }
   }
   lapply(seq_along(fit$components), function(k) {
     component <- replace(fit, names(fit$components[[k]]), fit$components[[k]])

@@ -7,7 +7,9 @@ gamma_rules <- function() {
       precision_rows(y, weights, log(y))
     },
     scalars = function(response) list(shape = shape_scalar(response)),
-    log_density = function(y, mu, p, weight) density_of("gamma", y, p$shape * weight, exp(log(p$shape * weight) - log(mu))),
+    log_density = function(y, mu, p, weight) {
+      density_of("gamma", y, p$shape * weight, exp(log(p$shape * weight) - log(mu)))
+    },
     simulate = function(mu, p, weight) rgamma(length(mu), p$shape * weight, p$shape * weight / mu),
     variance = function(mu, p, weight) mu^2 / (p$shape * weight)
   )

@@ -11,7 +11,10 @@ student_rules <- function() {
       list(y = y, weight = weights, start = y)
     },
     scalars = function(response) {
-      list(sigma = sigma_scalar(response), nu = family_scalar(quote(gamma(2, 0.1)), "nu - 1 ~ gamma(2, 0.1)", 8, ends = c(1, Inf)))
+      list(
+        sigma = sigma_scalar(response),
+        nu = family_scalar(quote(gamma(2, 0.1)), "nu - 1 ~ gamma(2, 0.1)", 8, ends = c(1, Inf))
+      )
     },
     log_density = function(y, mu, p, weight) weight * density_of("student_t", y, p$nu, mu, p$sigma),
     simulate = function(mu, p, weight) mu + p$sigma * rt(length(mu), p$nu),

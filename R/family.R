@@ -43,7 +43,13 @@ sigma_scalar <- function(response) {
 
 shape_scalar <- function(response, name = "shape") {
   unit <- response$weight_unit %||% 1
-  family_scalar(quote(exponential(1)), sprintf("1 / sqrt(%s) ~ exponential(%s)", name, signif(unit^-0.5, 3)), 0.6, 1 / unit, -2)
+  family_scalar(
+    quote(exponential(1)),
+    sprintf("1 / sqrt(%s) ~ exponential(%s)", name, signif(unit^-0.5, 3)),
+    0.6,
+    1 / unit,
+    -2
+  )
 }
 
 family_scalars <- function(family, response) {
@@ -56,7 +62,11 @@ natural_family <- function(fit, values) {
   if (is_ordinal(fit)) {
     return(values)
   }
-  Map(function(scalar, value) scalar$unit * value^scalar$power, family_scalars(fit$family, fit$response), values)
+  Map(
+    function(scalar, value) scalar$unit * value^scalar$power,
+    family_scalars(fit$family, fit$response),
+    values
+  )
 }
 
 density_of <- function(name, ...) core_log_density(name, list(...))

@@ -9,9 +9,19 @@ parse_formula <- function(formula, data) {
   # Simplifying drops the variables that the formula only subtracts.
   fixed <- terms(formula(terms(fixed, data = data, simplify = TRUE)))
   if (any(vapply(term_variables(fixed), is_smooth, NA))) {
-    refuse(c("A smooth must be added on its own.", i = "For an interaction, write {.code s(x, by = f)} or {.code t2(x, z)}."), "bad_formula")
+    refuse(
+      c(
+        "A smooth must be added on its own.",
+        i = "For an interaction, write {.code s(x, by = f)} or {.code t2(x, z)}."
+      ),
+      "bad_formula"
+    )
   }
-  list(fixed = fixed, bars = parse_bars(parts$bars, environment(formula)), smooths = lapply(parts$smooths, parse_smooth, environment(formula)))
+  list(
+    fixed = fixed,
+    bars = parse_bars(parts$bars, environment(formula)),
+    smooths = lapply(parts$smooths, parse_smooth, environment(formula))
+  )
 }
 
 as_two_sided_formula <- function(formula, env) {

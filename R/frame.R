@@ -70,14 +70,23 @@ build_frame <- function(parsed, data, extras, na_action) {
 
 # The fitted rows of the columns of `data` that the frame holds only in transformed form.
 source_variables <- function(frame, data, extras) {
-  names <- setdiff(unlist(lapply(c(attr(frame, "terms"), extras[names(extras) != "subset"]), all.vars)), names(frame))
+  names <- setdiff(
+    unlist(lapply(c(attr(frame, "terms"), extras[names(extras) != "subset"]), all.vars)),
+    names(frame)
+  )
   env <- environment(attr(frame, "terms"))
-  variables <- lapply(setNames(nm = names), function(name) if (name %in% names(data)) data[[name]] else get0(name, env))
+  variables <- lapply(setNames(nm = names), function(name) {
+    if (name %in% names(data)) data[[name]] else get0(name, env)
+  })
   rows <- attr(frame, "row.names")
-  if (is.data.frame(data) && .row_names_info(data) > 0) rows <- match(row.names(frame), row.names(data))
+  if (is.data.frame(data) && .row_names_info(data) > 0) {
+    rows <- match(row.names(frame), row.names(data))
+  }
   rows <- suppressWarnings(as.integer(rows))
   usable <- function(x) is.atomic(x) && NROW(x) >= max(2, rows, na.rm = TRUE)
-  lapply(Filter(usable, variables), function(x) if (identical(rows, seq_len(NROW(x)))) x else block_rows(list(x), rows)[[1]])
+  lapply(Filter(usable, variables), function(x) {
+    if (identical(rows, seq_len(NROW(x)))) x else block_rows(list(x), rows)[[1]]
+  })
 }
 
 drop_levels <- function(values, name) {

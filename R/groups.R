@@ -3,7 +3,13 @@
 
 make_groupings <- function(bars, frame, weights, priors) {
   keys <- vapply(bars, bar_key, "")
-  unname(lapply(split(as.list(bars), factor(keys, unique(keys))), make_grouping, frame, weights, priors))
+  unname(lapply(
+    split(as.list(bars), factor(keys, unique(keys))),
+    make_grouping,
+    frame,
+    weights,
+    priors
+  ))
 }
 
 make_grouping <- function(bars, frame, weights, priors) {
@@ -106,7 +112,9 @@ group_columns <- function(grouping, frame, frame_of = function(j) frame) {
 standardised <- function(columns, grouping, size) {
   lapply(seq_along(columns), function(b) {
     shares <- grouping$to_original[, b] * (lengths(columns) > 0)
-    parts <- lapply(which(shares != 0), function(a) if (shares[a] == 1) columns[[a]] else shares[a] * columns[[a]])
+    parts <- lapply(which(shares != 0), function(a) {
+      if (shares[a] == 1) columns[[a]] else shares[a] * columns[[a]]
+    })
     Reduce(`+`, parts) %||% numeric(size)
   })
 }

@@ -20,9 +20,7 @@ predictor_mean <- function(fit, rows) {
     factor <- rows$factors[[f]]
     means <- effect_moments(fit, f)$mean
     for (j in seq_along(factor$columns)) {
-      eta <- eta +
-        factor$columns[[j]] *
-          c(0, fit$response$scale * means[j, ])[factor$level + 1L]
+      eta <- eta + factor$columns[[j]] * c(0, fit$response$scale * means[j, ])[factor$level + 1L]
     }
   }
   eta
@@ -40,7 +38,11 @@ predictor_draws <- function(fit, rows, sample) {
     }
     effects <- standard_effect_draws(fit, sample, f, levels)
     if (f > length(fit$groupings)) {
-      eta <- eta + tcrossprod(fit$response$scale * do.call(cbind, effects), bind_blocks(factor$columns, rows$size))
+      eta <- eta +
+        tcrossprod(
+          fit$response$scale * do.call(cbind, effects),
+          bind_blocks(factor$columns, rows$size)
+        )
       next
     }
     for (j in seq_along(effects)) {
@@ -52,7 +54,9 @@ predictor_draws <- function(fit, rows, sample) {
   eta
 }
 
-has_new_levels <- function(rows) any(vapply(rows$factors, function(factor) any(factor$new != 0), NA))
+has_new_levels <- function(rows) {
+  any(vapply(rows$factors, function(factor) any(factor$new != 0), NA))
+}
 
 # What new levels add to `predictor_draws()`. Each has effects of its own, drawn from their population.
 new_level_draws <- function(fit, rows, sample) {
@@ -65,7 +69,11 @@ new_level_draws <- function(fit, rows, sample) {
     z <- fit$response$scale * bind_blocks(factor$columns, rows$size) * (factor$new != 0)
     for (b in seq_len(ncol(z))) {
       shared <- ncol(roots[[f]]) == 1
-      loadings <- if (shared) tcrossprod(roots[[f]], z[, b]) else tcrossprod(roots[[f]][, (b - 1) * ncol(z) + seq_len(ncol(z)), drop = FALSE], z)
+      loadings <- if (shared) {
+        outer(c(roots[[f]]), z[, b])
+      } else {
+        tcrossprod(roots[[f]][, (b - 1) * ncol(z) + seq_len(ncol(z)), drop = FALSE], z)
+      }
       total <- total + loadings * matrix(rnorm(ndraws * max(id)), ndraws)[, id, drop = FALSE]
     }
   }

@@ -22,10 +22,29 @@
 #' @exportS3Method loo::loo
 loo.elbo_fit <- function(x, ndraws = NULL, ...) {
   ndraws <- draws_for_rows(x, ndraws)
-  rows <- summarise_log_lik(x, ndraws, function(values) core_leave_out(values, engine_settings(x$control)), ...)
+  rows <- summarise_log_lik(
+    x,
+    ndraws,
+    function(values) core_leave_out(values, engine_settings(x$control)),
+    ...
+  )
   k <- replace(rows[, 4], is.nan(rows[, 4]), 0)
-  pointwise <- cbind(elpd_loo = rows[, 1], mcse_elpd_loo = rows[, 3], p_loo = rows[, 2] - rows[, 1], looic = -2 * rows[, 1], influence_pareto_k = k)
-  result <- new_loo(x, pointwise, c(1, 3, 4), c("psis_loo", "importance_sampling_loo"), rows, ndraws, substitute(x))
+  pointwise <- cbind(
+    elpd_loo = rows[, 1],
+    mcse_elpd_loo = rows[, 3],
+    p_loo = rows[, 2] - rows[, 1],
+    looic = -2 * rows[, 1],
+    influence_pareto_k = k
+  )
+  result <- new_loo(
+    x,
+    pointwise,
+    c(1, 3, 4),
+    c("psis_loo", "importance_sampling_loo"),
+    rows,
+    ndraws,
+    substitute(x)
+  )
   result$diagnostics <- list(pareto_k = k, n_eff = rows[, 5], r_eff = rep(1, nrow(rows)))
   limit <- signif(min(1 - 1 / log10(ndraws), 0.7), 2)
   if (any(k > limit)) {
@@ -44,11 +63,27 @@ loo.elbo_fit <- function(x, ndraws = NULL, ...) {
 #' @exportS3Method loo::waic
 waic.elbo_fit <- function(x, ndraws = NULL, ...) {
   ndraws <- draws_for_rows(x, ndraws)
-  rows <- summarise_log_lik(x, ndraws, function(values) {
-    cbind(log_mean_likelihoods(values), colSums((values - rep(colMeans(values), each = ndraws))^2) / (ndraws - 1))
-  }, ...)
+  rows <- summarise_log_lik(
+    x,
+    ndraws,
+    function(values) {
+      cbind(
+        log_mean_likelihoods(values),
+        colSums((values - rep(colMeans(values), each = ndraws))^2) / (ndraws - 1)
+      )
+    },
+    ...
+  )
   elpd <- rows[, 1] - rows[, 2]
-  new_loo(x, cbind(elpd_waic = elpd, p_waic = rows[, 2], waic = -2 * elpd), 1:3, "waic", rows, ndraws, substitute(x))
+  new_loo(
+    x,
+    cbind(elpd_waic = elpd, p_waic = rows[, 2], waic = -2 * elpd),
+    1:3,
+    "waic",
+    rows,
+    ndraws,
+    substitute(x)
+  )
 }
 
 #' @rdname loo.elbo_fit
@@ -61,7 +96,15 @@ kfold.elbo_glm <- function(x, K = 10, folds = NULL, ndraws = NULL, ...) {
   folds <- folds %||% sample(rep_len(seq_len(check_count(K)), size))
   ok <- length(folds) == size && !anyNA(folds) && length(unique(folds)) > 1
   check_argument(ok, folds, sprintf("two or more folds, given for each of %d rows", size), "folds")
-  predictive <- function(fit, wanted) summarise_log_lik(fit, ndraws, function(values) cbind(log_mean_likelihoods(values)), wanted, observed)
+  predictive <- function(fit, wanted) {
+    summarise_log_lik(
+      fit,
+      ndraws,
+      function(values) cbind(log_mean_likelihoods(values)),
+      wanted,
+      observed
+    )
+  }
   used <- which(observed$weight > 0)
   elpd <- numeric(size)
   for (held in split(used, folds[used], drop = TRUE)) {
@@ -69,24 +112,43 @@ kfold.elbo_glm <- function(x, K = 10, folds = NULL, ndraws = NULL, ...) {
     frame[["(weights)"]] <- replace(frame[["(weights)"]] %||% rep(1, size), held, 0)
     refit <- suppressMessages(fit_frame(x[x$given], frame))
     if (!identical(refit$response$categories, x$response$categories)) {
-      refuse(c("A fold holds every row of some category.", i = "Use {.fn loo::kfold_split_stratified} for {.arg folds}."), "bad_argument")
+      refuse(
+        c(
+          "A fold holds every row of some category.",
+          i = "Use {.fn loo::kfold_split_stratified} for {.arg folds}."
+        ),
+        "bad_argument"
+      )
     }
     elpd[held] <- predictive(refit, held)
   }
   fitted <- predictive(x, used)
-  pointwise <- cbind(elpd_kfold = elpd[used], p_kfold = c(fitted) - elpd[used], kfoldic = -2 * elpd[used])
-  structure(new_loo(x, pointwise, 1:3, "kfold", fitted, ndraws, substitute(x)), K = length(unique(folds)))
+  pointwise <- cbind(
+    elpd_kfold = elpd[used],
+    p_kfold = c(fitted) - elpd[used],
+    kfoldic = -2 * elpd[used]
+  )
+  structure(
+    new_loo(x, pointwise, 1:3, "kfold", fitted, ndraws, substitute(x)),
+    K = length(unique(folds))
+  )
 }
 
 # A matrix with a row for each observation, from `summarise` applied to columns of the log likelihood.
 summarise_log_lik <- function(fit, ndraws, summarise, ...) UseMethod("summarise_log_lik")
 
 #' @export
-summarise_log_lik.elbo_fit <- function(fit, ndraws, summarise, ...) summarise(log_lik(fit, ndraws = ndraws, ...))
+summarise_log_lik.elbo_fit <- function(fit, ndraws, summarise, ...) {
+  summarise(log_lik(fit, ndraws = ndraws, ...))
+}
 
-draws_for_rows <- function(fit, ndraws) check_count(ndraws %||% c(4000, 1000, 400)[1 + sum(fit$nobs > c(1e4, 2e5))], "ndraws")
+draws_for_rows <- function(fit, ndraws) {
+  check_count(ndraws %||% c(4000, 1000, 400)[1 + sum(fit$nobs > c(1e4, 2e5))], "ndraws")
+}
 
-log_mean_likelihoods <- function(values) drop(core_reduce_rows(t(values), ncol(values), TRUE)) - log(nrow(values))
+log_mean_likelihoods <- function(values) {
+  drop(core_reduce_rows(t(values), ncol(values), TRUE)) - log(nrow(values))
+}
 
 new_loo <- function(fit, pointwise, summed, class, rows, ndraws, name) {
   if (!fit$diagnostics$reliable) {

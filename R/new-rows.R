@@ -24,16 +24,25 @@ prediction_rows <- function(fit, newdata, re_form, allow_new) {
 
   wanted <- wanted_terms(fit, re_form)
   factors <- lapply(fit$groupings, function(grouping) {
-    kept <- lapply(grouping$recipes, function(recipe) is.null(wanted) | recipe$labels %in% wanted[[grouping$key]])
-    columns <- group_columns(grouping, frame_of = function(j) if (any(kept[[j]])) frame_for(grouping$recipes[[j]]))
+    kept <- lapply(grouping$recipes, function(recipe) {
+      is.null(wanted) | recipe$labels %in% wanted[[grouping$key]]
+    })
+    columns <- group_columns(grouping, frame_of = function(j) {
+      if (any(kept[[j]])) frame_for(grouping$recipes[[j]])
+    })
     columns <- standardised(replace(columns, !unlist(kept), list(NULL)), grouping, size)
     if (!any(unlist(kept))) {
       return(list(level = integer(size), columns = columns))
     }
     # Levels that only rows of weight zero have are new too, and need no permission.
-    c(known_levels(grouping, frame_for(grouping, FALSE), allow_new || is.null(newdata)), list(columns = columns))
+    c(
+      known_levels(grouping, frame_for(grouping, FALSE), allow_new || is.null(newdata)),
+      list(columns = columns)
+    )
   })
-  smoothed <- smooth_design(lapply(fit$smooths, function(smooth) smooth_columns(smooth, frame_for(smooth$recipe))))
+  smoothed <- smooth_design(lapply(fit$smooths, function(smooth) {
+    smooth_columns(smooth, frame_for(smooth$recipe))
+  }))
   complete <- Reduce(`&`, lapply(Filter(length, frames), complete.cases), !is.na(offset))
   rows <- list(
     size = size,
@@ -84,14 +93,24 @@ known_levels <- function(grouping, frame, allow_new) {
   if (!any(new)) {
     return(list(level = level))
   }
-  labels <- do.call(paste, c(unname(lapply(frame[names(grouping$values)], function(x) as_labels(x[new]))), sep = "\r"))
-  list(level = replace(level, new, 0L), new = replace(integer(length(new)), new, match(labels, labels)))
+  labels <- do.call(
+    paste,
+    c(unname(lapply(frame[names(grouping$values)], function(x) as_labels(x[new]))), sep = "\r")
+  )
+  list(
+    level = replace(level, new, 0L),
+    new = replace(integer(length(new)), new, match(labels, labels))
+  )
 }
 
 # Treats every level of some factors as new.
 all_new <- function(rows, factors = seq_along(rows$factors)) {
   rows$factors[factors] <- lapply(rows$factors[factors], function(factor) {
-    list(level = 0L * factor$level, new = factor$level - (factor$new %||% 0L), columns = factor$columns)
+    list(
+      level = 0L * factor$level,
+      new = factor$level - (factor$new %||% 0L),
+      columns = factor$columns
+    )
   })
   rows
 }
@@ -104,12 +123,22 @@ wanted_terms <- function(fit, re_form) {
   if (rlang::is_na(re_form)) {
     return(list())
   }
-  check_argument(inherits(re_form, "formula"), re_form, "NULL, NA or a formula of group terms", "re.form")
+  check_argument(
+    inherits(re_form, "formula"),
+    re_form,
+    "NULL, NA or a formula of group terms",
+    "re.form"
+  )
   wanted <- list()
   for (bar in parse_bars(split_bars(re_form[[length(re_form)]])$bars, environment(re_form))) {
     labels <- c(if (attr(bar$effects, "intercept")) "1", labels(bar$effects))
     recipes <- Find(function(grouping) grouping$key == bar_key(bar), fit$groupings)$recipes
-    check_argument(all(labels %in% unlist(lapply(recipes, `[[`, "labels"))), re_form, "made of the fit's own group terms", "re.form")
+    check_argument(
+      all(labels %in% unlist(lapply(recipes, `[[`, "labels"))),
+      re_form,
+      "made of the fit's own group terms",
+      "re.form"
+    )
     wanted[[bar_key(bar)]] <- c(wanted[[bar_key(bar)]], labels)
   }
   wanted

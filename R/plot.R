@@ -27,7 +27,16 @@
 #' @export
 plot.elbo_fit <- function(
   x,
-  type = c("intervals", "densities", "pairs", "groups", "effects", "smooths", "predictive", "trace"),
+  type = c(
+    "intervals",
+    "densities",
+    "pairs",
+    "groups",
+    "effects",
+    "smooths",
+    "predictive",
+    "trace"
+  ),
   variable = NULL,
   level = 0.95,
   ...
@@ -91,9 +100,9 @@ plot_intervals <- function(draws, panels, level) {
   quantiles <- t(apply(draws, 2, quantile, c(bounds[1], 0.25, 0.5, 0.75, bounds[2]), names = FALSE))
   colnames(quantiles) <- c("lower", "low", "median", "high", "upper")
   table <- data.frame(name = factor(names, rev(names)), panel = in_order(panels), quantiles)
-  signed <- table$panel %in% c("Coefficients", table$panel[table$lower < 0 & table$upper > 0])
+  signed <- table$panel %in% c("Coefficients", panels[table$lower < 0 & table$upper > 0])
   ggplot2::ggplot(table, ggplot2::aes(.data$median, .data$name)) +
-    zero_line(table[signed, ]) +
+    (if (any(signed)) zero_line(table[signed, ])) +
     ggplot2::geom_linerange(ggplot2::aes(xmin = .data$lower, xmax = .data$upper), colour = ink) +
     ggplot2::geom_linerange(
       ggplot2::aes(xmin = .data$low, xmax = .data$high),

@@ -62,7 +62,10 @@ predict.elbo_glm <- function(
     }
     rows$weight <- prediction_weights(object, newdata, length(rows$complete))[rows$complete]
   }
-  if (!all(rows$complete) && inherits(attr(match.fun(na.action)(data.frame(x = c(0, NA))), "na.action"), "omit")) {
+  if (
+    !all(rows$complete) &&
+      inherits(attr(match.fun(na.action)(data.frame(x = c(0, NA))), "na.action"), "omit")
+  ) {
     rows[c("names", "complete")] <- list(rows$names[rows$complete], rep(TRUE, rows$size))
   }
   summaries <- summarise_rows(object, rows, request)

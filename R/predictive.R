@@ -84,7 +84,12 @@ confint.elbo_fit <- function(object, parm, level = 0.95, ...) {
   if (missing(parm)) {
     return(table)
   }
-  check_argument(all(parm %in% if (is.character(parm)) rownames(table) else seq_len(nrow(table))), parm, "among the fit's parameters", "parm")
+  check_argument(
+    all(parm %in% if (is.character(parm)) rownames(table) else seq_len(nrow(table))),
+    parm,
+    "among the fit's parameters",
+    "parm"
+  )
   table[parm, , drop = FALSE]
 }
 
@@ -95,7 +100,10 @@ forwarder <- function(generic) {
     if (inherits(object, "elbo_fit")) {
       refuse("{.fn {generic}} has no meaning for this kind of fit.", "bad_argument")
     }
-    rlang::check_installed("rstantools", paste0("to call `", generic, "()` on other packages' fits."))
+    rlang::check_installed(
+      "rstantools",
+      paste0("to call `", generic, "()` on other packages' fits.")
+    )
     getExportedValue("rstantools", generic)(object, ...)
   }
 }
@@ -103,7 +111,9 @@ forwarder <- function(generic) {
 #' @evalNamespace mirrored_methods()
 forward_posterior_predict <- forwarder("posterior_predict")
 forward_posterior_epred <- forwarder("posterior_epred")
-forward_posterior_linpred <- function(object, transform = FALSE, ...) forwarder("posterior_linpred")(object, transform = transform, ...)
+forward_posterior_linpred <- function(object, transform = FALSE, ...) {
+  forwarder("posterior_linpred")(object, transform = transform, ...)
+}
 forward_log_lik <- forwarder("log_lik")
 forward_posterior_interval <- forwarder("posterior_interval")
 forward_bayes_R2 <- forwarder("bayes_R2")
@@ -114,5 +124,8 @@ mirrored_methods <- function() {
   generics <- sub("forward_", "", ls(topenv(), pattern = "^forward_"))
   methods <- expand.grid(generic = generics, class = c("elbo_fit", "elbo_glm", "elbo_model"))
   methods <- methods[paste(methods$generic, methods$class, sep = ".") %in% ls(topenv()), ]
-  c(sprintf("S3method(%1$s,default,forward_%1$s)", generics), sprintf("S3method(rstantools::%s,%s)", methods$generic, methods$class))
+  c(
+    sprintf("S3method(%1$s,default,forward_%1$s)", generics),
+    sprintf("S3method(rstantools::%s,%s)", methods$generic, methods$class)
+  )
 }

@@ -30,9 +30,17 @@ with_coefficient_priors <- function(basis, model, priors, prefix, centre, means)
   scale <- model$response$scale
   shift <- centre * (basis$constant %||% numeric(length(basis$kept)))
   sds <- prior_scale * scale * sqrt(rowSums(basis$to_original^2))
-  texts <- replace(character(length(model$columns)), basis$kept, sprintf("normal(%s, %s)", signif(shift, 3), signif(sds, 3)))
+  texts <- replace(
+    character(length(model$columns)),
+    basis$kept,
+    sprintf("normal(%s, %s)", signif(shift, 3), signif(sds, 3))
+  )
   intercept <- match("(Intercept)", model$columns)
-  texts[intercept[!is.na(intercept)]] <- sprintf("normal(%s, %s) at the column means", signif(centre, 3), signif(prior_scale * scale, 3))
+  texts[intercept[!is.na(intercept)]] <- sprintf(
+    "normal(%s, %s) at the column means",
+    signif(centre, 3),
+    signif(prior_scale * scale, 3)
+  )
   targets <- coefficient_targets(model, prefix)
   if (is_ordinal(model)) {
     if (any(startsWith(names(priors$given) %||% "", "b_Intercept"))) {
@@ -40,7 +48,9 @@ with_coefficient_priors <- function(basis, model, priors, prefix, centre, means)
     }
     texts[1] <- "ordered normal(link(cumulative share), 2.5) at the column means"
   }
-  used <- which(nzchar(texts) | !vapply(targets, function(each) is.null(find_prior(priors, each)), NA))
+  used <- which(
+    nzchar(texts) | !vapply(targets, function(each) is.null(find_prior(priors, each)), NA)
+  )
   chosen <- Map(function(j) claim_prior(priors, targets[[j]], texts[j]), used)
   own <- used[lengths(chosen) > 0]
   if (!length(own)) {
@@ -53,11 +63,18 @@ with_coefficient_priors <- function(basis, model, priors, prefix, centre, means)
   transform <- matrix(0, length(model$columns), length(used))
   # The remaining coefficients keep their marginal default, whose root is this triangle.
   if (length(rest)) {
-    transform[rest, length(first) + seq_along(rest)] <- t(qr.R(qr(t(basis$to_original[match(rest, basis$kept), , drop = FALSE]), tol = 0)))
+    transform[rest, length(first) + seq_along(rest)] <- t(qr.R(qr(
+      t(basis$to_original[match(rest, basis$kept), , drop = FALSE]),
+      tol = 0
+    )))
   }
   axes <- length(first) + length(rest) + seq_along(own)
   transform[cbind(own, axes)] <- vapply(chosen, `[[`, 0, "unit") / scale
-  shifts <- replace(numeric(nrow(transform)), c(rest, own), c(shift[match(rest, basis$kept)], vapply(chosen, `[[`, 0, "shift")))
+  shifts <- replace(
+    numeric(nrow(transform)),
+    c(rest, own),
+    c(shift[match(rest, basis$kept)], vapply(chosen, `[[`, 0, "shift"))
+  )
   if (length(first)) {
     transform[first, ] <- replace(-means() %*% transform, 1, 1)
     shifts[first] <- centre - sum(means() * shifts)
@@ -74,7 +91,9 @@ with_coefficient_priors <- function(basis, model, priors, prefix, centre, means)
   )
 }
 
-is_bounded <- function(prior) prior$name != "horseshoe" && any(is.finite(unlist(support_of(as_distribution(prior)))))
+is_bounded <- function(prior) {
+  prior$name != "horseshoe" && any(is.finite(unlist(support_of(as_distribution(prior)))))
+}
 
 # The normal that the Gaussian algebra uses in a prior's place. Importance weights make up the difference.
 normal_stand_in <- function(prior, default_sd) {
@@ -84,5 +103,16 @@ normal_stand_in <- function(prior, default_sd) {
     distribution_quantile(as_distribution(prior), c(0.05, 0.5, 0.95))
   }
   unit <- (quantiles[3] - quantiles[1]) / (2 * qnorm(0.95)) / prior_scale
-  c(prior, list(unit = unit, shift = quantiles[2], power = 1, log_mass = 0, lower = -Inf, upper = Inf, start = 0))
+  c(
+    prior,
+    list(
+      unit = unit,
+      shift = quantiles[2],
+      power = 1,
+      log_mass = 0,
+      lower = -Inf,
+      upper = Inf,
+      start = 0
+    )
+  )
 }

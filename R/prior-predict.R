@@ -6,8 +6,12 @@ prior_predict <- function(object, newdata = NULL, ndraws = 1000) {
   if (any(startsWith(object$priors$prior, "flat("))) {
     refuse("{.fn flat} is improper, so it can't be simulated.", "bad_prior")
   }
-  parts <- by_component(object, NULL, function(component, sample) prior_sample(component$structure, component$basis, ndraws))
-  sample <- lapply(c(theta = "theta", globals = "globals"), function(name) do.call(rbind, lapply(parts, `[[`, name)))
+  parts <- by_component(object, NULL, function(component, sample) {
+    prior_sample(component$structure, component$basis, ndraws)
+  })
+  sample <- lapply(c(theta = "theta", globals = "globals"), function(name) {
+    do.call(rbind, lapply(parts, `[[`, name))
+  })
   rows <- all_new(prediction_rows(object, newdata, NULL, TRUE))
   simulated_responses(object, rows, newdata, sample)
 }
@@ -15,14 +19,23 @@ prior_predict <- function(object, newdata = NULL, ndraws = 1000) {
 # Draws of θ and the core's coefficients, in columns.
 prior_sample <- function(structure, basis, ndraws) {
   quantity <- function(prior) distribution_quantile(as_distribution(prior), runif(ndraws))
-  scalar <- function(prior) unconstrained(core_value(prior, quantity(prior)), c(prior$lower, prior$upper))
+  scalar <- function(prior) {
+    unconstrained(core_value(prior, quantity(prior)), c(prior$lower, prior$upper))
+  }
   theta <- lapply(structure$factors, function(factor) {
     term <- rep(seq_along(factor$terms), factor$terms)[seq_along(factor$scales)]
-    Map(function(scales, shape) {
-      width <- length(scales)
-      shapes <- shape + (width - 1 - sequence(seq_len(width - 1))) / 2
-      c(lapply(scales, scalar), lapply(shapes, function(shape) qlogis(rbeta(ndraws, shape, shape)) / 2))
-    }, split(factor$scales, term), factor$lkj_shapes)
+    Map(
+      function(scales, shape) {
+        width <- length(scales)
+        shapes <- shape + (width - 1 - sequence(seq_len(width - 1))) / 2
+        c(
+          lapply(scales, scalar),
+          lapply(shapes, function(shape) qlogis(rbeta(ndraws, shape, shape)) / 2)
+        )
+      },
+      split(factor$scales, term),
+      factor$lkj_shapes
+    )
   })
   theta <- c(theta, lapply(structure$family, scalar))
 
@@ -31,18 +44,26 @@ prior_sample <- function(structure, basis, ndraws) {
     values <- if (priors[[1]]$name == "horseshoe") {
       half_t <- function(size, df, scale) abs(scale * rt(size * ndraws, df))
       inverse_gamma <- function(shape, scale) scale / rgamma(ndraws, shape)
-      t(matrix(horseshoe_scales(priors, half_t, inverse_gamma) * rnorm(ndraws * length(priors)), ndraws))
+      t(matrix(
+        horseshoe_scales(priors, half_t, inverse_gamma) * rnorm(ndraws * length(priors)),
+        ndraws
+      ))
     } else {
       rbind(quantity(priors[[1]]))
     }
-    for (j in seq_along(priors)) coefficients[priors[[j]]$coefficient, ] <- core_value(priors[[j]], values[j, ])
+    for (j in seq_along(priors)) {
+      coefficients[priors[[j]]$coefficient, ] <- core_value(priors[[j]], values[j, ])
+    }
   }
   if (length(structure$threshold_means)) {
     thresholds <- ordered_normals(structure$threshold_means, ndraws)
     theta <- c(theta, list(log(thresholds[, -1] - thresholds[, -ncol(thresholds)])))
     coefficients[1, ] <- mean(structure$threshold_means) - rowMeans(thresholds)
   }
-  list(theta = matrix(as.double(unlist(theta)), ncol = ndraws, byrow = TRUE), globals = coefficients)
+  list(
+    theta = matrix(as.double(unlist(theta)), ncol = ndraws, byrow = TRUE),
+    globals = coefficients
+  )
 }
 
 # By Gibbs sweeps from sorted draws, which are exact if the means are equal.
@@ -59,7 +80,16 @@ ordered_normals <- function(means, ndraws) {
 
 # Coefficients with the same horseshoe share its global scale. Any other prior stands alone.
 split_horseshoes <- function(priors) {
-  split(priors, in_order(vapply(priors, function(prior) if (prior$name == "horseshoe") prior$text else as.character(prior$coefficient), "")))
+  split(
+    priors,
+    in_order(vapply(
+      priors,
+      function(prior) {
+        if (prior$name == "horseshoe") prior$text else as.character(prior$coefficient)
+      },
+      ""
+    ))
+  )
 }
 
 # The sds of the regularised horseshoe (Piironen and Vehtari, 2017), from makers of its random parts.

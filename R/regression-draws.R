@@ -49,10 +49,20 @@ response_draws <- function(fit, etas, parameters, weight) {
 response_log_density <- function(fit, etas, parameters, observed) {
   log_density <- family_rules(fit$family)$log_density
   if (!is.null(log_density)) {
-    return(log_density(observed$y, inverse_link(fit$family)(etas[[1]]), parameters, observed$weight) + observed$log_constant)
+    return(
+      log_density(observed$y, inverse_link(fit$family)(etas[[1]]), parameters, observed$weight) +
+        observed$log_constant
+    )
   }
   probabilities <- response_means(fit, etas, parameters)
-  chosen <- Reduce(`+`, Map(function(probability, k) probability * (observed$y == k), probabilities, seq_along(probabilities)))
+  chosen <- Reduce(
+    `+`,
+    Map(
+      function(probability, k) probability * (observed$y == k),
+      probabilities,
+      seq_along(probabilities)
+    )
+  )
   observed$weight * elementwise("log", chosen) + observed$log_constant
 }
 
@@ -70,37 +80,66 @@ log_lik_draws <- function(fit, etas, parameters, observed) {
 # Calls f(part, which) for parts of `rows` that are small enough for a matrix of draws. Rows of one group
 # go together, so that its effects are drawn for few parts. Returns the results, and the rows' `order`.
 over_parts <- function(fit, rows, ndraws, f) {
-  order <- do.call(order, c(lapply(rows$factors[fit$structure$chain + 1], `[[`, "level"), list(seq_len(rows$size))))
+  order <- do.call(
+    order,
+    c(lapply(rows$factors[fit$structure$chain + 1], `[[`, "level"), list(seq_len(rows$size)))
+  )
   starts <- seq(1, rows$size, by = ceiling(2e6 / ndraws))
-  results <- Map(function(first, last) f(subset_rows(rows, order[first:last]), order[first:last]), starts, c(starts[-1] - 1, rows$size))
+  results <- Map(
+    function(first, last) f(subset_rows(rows, order[first:last]), order[first:last]),
+    starts,
+    c(starts[-1] - 1, rows$size)
+  )
   list(results = results, order = order)
 }
 
 # Joins the parts' matrices, which have a row for each of the rows.
-bind_parts <- function(parts, pick = identity) do.call(rbind, lapply(parts$results, pick))[order(parts$order), , drop = FALSE]
+bind_parts <- function(parts, pick = identity) {
+  do.call(rbind, lapply(parts$results, pick))[order(parts$order), , drop = FALSE]
+}
 
 # The responses as a family's `log_density` takes them, for the fitted rows or for `newdata`.
 observed_rows <- function(fit, newdata = NULL) {
   frame <- fit$frame
   if (!is.null(newdata)) {
-    frame <- new_frame(one_sided_terms(call("I", fit$formula[[2]]), environment(fit$formula)), newdata)
+    frame <- new_frame(
+      one_sided_terms(call("I", fit$formula[[2]]), environment(fit$formula)),
+      newdata
+    )
     frame[[1]] <- `class<-`(frame[[1]], setdiff(class(frame[[1]]), "AsIs"))
     names(frame) <- names(fit$frame)[1]
     frame[["(weights)"]] <- new_extra(fit, fit$extras$weights, newdata, "weights")
-    check_values(frame[[1]], is.na(frame[[1]]), names(frame)[1], "no missing values", row_names(frame))
+    check_values(
+      frame[[1]],
+      is.na(frame[[1]]),
+      names(frame)[1],
+      "no missing values",
+      row_names(frame)
+    )
   }
-  categories <- fit$response$categories %||% if (!is.null(fit$response$success)) levels(droplevels_beyond_two(as.factor(fit$frame[[1]])))
+  categories <- fit$response$categories %||%
+    if (!is.null(fit$response$success)) levels(droplevels_beyond_two(as.factor(fit$frame[[1]])))
   if (is.null(categories)) {
     return(as_observed(read_response(frame, fit$family, fit$extras)))
   }
   weight <- as.double(frame[["(weights)"]] %||% rep(1, nrow(frame)))
-  y <- replace(rep(1, nrow(frame)), weight > 0, with_levels(frame[[1]][weight > 0], categories, names(frame)[1]))
+  y <- replace(
+    rep(1, nrow(frame)),
+    weight > 0,
+    with_levels(frame[[1]][weight > 0], categories, names(frame)[1])
+  )
   list(y = y - !is.null(fit$response$success), weight = weight, log_constant = numeric(length(y)))
 }
 
 as_observed <- function(rows) {
-  list(y = rows$y, weight = rows$weight * (rows$weight_unit %||% 1), log_constant = rep_len(rows$log_constant %||% 0, length(rows$y)))
+  list(
+    y = rows$y,
+    weight = rows$weight * (rows$weight_unit %||% 1),
+    log_constant = rep_len(rows$log_constant %||% 0, length(rows$y))
+  )
 }
 
 # The responses on the scale of their means.
-observed_response <- function(fit) (family_rules(fit$family)$restore %||% identity)(observed_rows(fit)$y)
+observed_response <- function(fit) {
+  (family_rules(fit$family)$restore %||% identity)(observed_rows(fit)$y)
+}

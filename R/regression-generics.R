@@ -41,7 +41,11 @@ model.frame.elbo_glm <- function(formula, fixed.only = FALSE, ...) {
     return(formula$frame)
   }
   terms <- terms(formula)
-  structure(formula$frame[names(attr(terms, "dataClasses"))], terms = terms, na.action = formula$na.action)
+  structure(
+    formula$frame[names(attr(terms, "dataClasses"))],
+    terms = terms,
+    na.action = formula$na.action
+  )
 }
 
 #' @rdname formula.elbo_glm
@@ -58,21 +62,31 @@ nobs.elbo_glm <- function(object, ...) object$nobs
 
 #' @rdname formula.elbo_glm
 #' @export
-family.elbo_glm <- function(object, ...) get(object$family$family, mode = "function")(object$family$link)
+family.elbo_glm <- function(object, ...) {
+  get(object$family$family, mode = "function")(object$family$link)
+}
 
 #' @rdname formula.elbo_glm
 #' @export
 weights.elbo_glm <- function(object, ...) naresid(object$na.action, observed_rows(object)$weight)
 
-mean_parameters <- function(fit) lapply(family_draws(fit, fit$posterior), function(draws) sum(draws * fit$posterior$weights))
+mean_parameters <- function(fit) {
+  lapply(family_draws(fit, fit$posterior), function(draws) sum(draws * fit$posterior$weights))
+}
 
 #' @rdname formula.elbo_glm
 #' @export
 logLik.elbo_glm <- function(object, ...) {
   rows <- prediction_rows(object, NULL, NULL, TRUE)
-  etas <- by_component(object, NULL, function(component, sample) rbind(predictor_mean(component, rows)))
+  etas <- by_component(object, NULL, function(component, sample) {
+    rbind(predictor_mean(component, rows))
+  })
   value <- sum(log_lik_draws(object, etas, mean_parameters(object), observed_rows(object)))
-  df <- if (length(object$structure$factors)) NA_real_ else ncol(parameter_draws(object, object$posterior))
+  df <- if (length(object$structure$factors)) {
+    NA_real_
+  } else {
+    ncol(parameter_draws(object, object$posterior))
+  }
   structure(value, df = df, nobs = object$nobs, class = "logLik")
 }
 
@@ -84,7 +98,11 @@ residuals.elbo_glm <- function(object, type = NULL, ...) {
     refuse("A response of categories has no residuals.", "bad_argument")
   }
   has_deviance <- family %in% c("binomial", "poisson", "negbinomial", "Gamma")
-  type <- check_choice(type %||% if (has_deviance) "deviance" else "response", c("response", "pearson", if (has_deviance || family == "gaussian") "deviance"), "type")
+  type <- check_choice(
+    type %||% if (has_deviance) "deviance" else "response",
+    c("response", "pearson", if (has_deviance || family == "gaussian") "deviance"),
+    "type"
+  )
   padded <- function(x) naresid(object$na.action, x)
   y <- padded(observed_response(object))
   mean <- fitted(object, ...)
@@ -94,7 +112,9 @@ residuals.elbo_glm <- function(object, type = NULL, ...) {
   weight <- padded(observed_rows(object)$weight)
   p <- mean_parameters(object)
   # As in glm(), the dispersion of a Gaussian or Gamma response is left in.
-  if (family %in% c("gaussian", "Gamma")) p[] <- 1
+  if (family %in% c("gaussian", "Gamma")) {
+    p[] <- 1
+  }
   rules <- family_rules(object$family)
   if (type == "pearson") {
     mu <- if (is.null(rules$mean)) mean else inverse_link(object$family)(predict(object, ...))
@@ -107,7 +127,13 @@ residuals.elbo_glm <- function(object, type = NULL, ...) {
 
 #' @export
 anova.elbo_fit <- function(object, ...) {
-  refuse(c("A Bayesian fit has no analysis of deviance.", i = "Compare fits with {.fn loo::loo} or {.fn log_evidence}."), "bad_argument")
+  refuse(
+    c(
+      "A Bayesian fit has no analysis of deviance.",
+      i = "Compare fits with {.fn loo::loo} or {.fn log_evidence}."
+    ),
+    "bad_argument"
+  )
 }
 
 #' @export

@@ -3,30 +3,57 @@
 # form of any other fit in which every effect is global.
 
 needs_graph <- function(fit) {
-  is_categorical(fit) || any(vapply(fit$basis$other_priors, function(prior) prior$name == "horseshoe" || is_bounded(prior), NA))
+  is_categorical(fit) ||
+    any(vapply(
+      fit$basis$other_priors,
+      function(prior) prior$name == "horseshoe" || is_bounded(prior),
+      NA
+    ))
 }
 
 fit_by_graph <- function(fit, built, engine) {
   graph <- core_new_graph()
-  parts <- by_component(fit, NULL, function(component, sample) trace_predictor(component, built, graph))
+  parts <- by_component(fit, NULL, function(component, sample) {
+    trace_predictor(component, built, graph)
+  })
   inputs <- core_input_counts(graph)
   if (inputs[["continuous"]] > most_parameters) {
-    refuse("With this family or these priors, a model may have {big(most_parameters)} effects and coefficients.", "too_large")
+    refuse(
+      "With this family or these priors, a model may have {big(most_parameters)} effects and coefficients.",
+      "too_large"
+    )
   }
   values <- parts[[1]]$family
   parameters <- natural_family(fit, lapply(seq_along(values), function(k) values[k]))
-  core_add_term(graph, response_log_density(fit, lapply(parts, `[[`, "eta"), parameters, built$observed), TRUE)
+  core_add_term(
+    graph,
+    response_log_density(fit, lapply(parts, `[[`, "eta"), parameters, built$observed),
+    TRUE
+  )
 
   # A fixed seed keeps vi_glm() deterministic.
   method <- method_for(withr::with_seed(1, blackbox_method("auto", "auto", fit$control)), inputs)
   result <- core_fit_model(graph, method, engine)
   draws_of <- function(name) {
     outputs <- joined(lapply(parts, `[[`, name))
-    if (length(outputs)) t(core_evaluate(graph, outputs, result$inputs, result$settings, engine)) else matrix(0, 0, length(result$weights))
+    if (length(outputs)) {
+      t(core_evaluate(graph, outputs, result$inputs, result$settings, engine))
+    } else {
+      matrix(0, 0, length(result$weights))
+    }
   }
-  fit$posterior <- list(theta = draws_of("theta"), globals = draws_of("globals"), weights = result$weights, theta_points = Inf)
+  fit$posterior <- list(
+    theta = draws_of("theta"),
+    globals = draws_of("globals"),
+    weights = result$weights,
+    theta_points = Inf
+  )
   fit$method <- list(approx = "black-box", divergence = "kl", correct = TRUE)
-  fit$diagnostics <- new_diagnostics(result$report, built$response$order_constant %||% 0, result$simd)
+  fit$diagnostics <- new_diagnostics(
+    result$report,
+    built$response$order_constant %||% 0,
+    result$simd
+  )
   fit
 }
 
@@ -35,9 +62,15 @@ trace_predictor <- function(fit, built, graph) {
   theta <- core_trace_theta(graph, fit$structure)
   basis <- fit$basis
   scale <- fit$response$scale
-  own <- trace_coefficients(basis, graph, if (is_ordinal(fit)) length(fit$structure$threshold_means) else 1)
+  own <- trace_coefficients(
+    basis,
+    graph,
+    if (is_ordinal(fit)) length(fit$structure$threshold_means) else 1
+  )
   x <- bind_blocks(built$design$columns, fit$nobs)[, basis$kept, drop = FALSE]
-  eta <- built$observed$offset + c(x %*% basis$shift) + reshaped(matrix_product(scale * x %*% basis$to_original, reshaped(own, c(length(own), 1))))
+  eta <- built$observed$offset +
+    c(x %*% basis$shift) +
+    reshaped(matrix_product(scale * x %*% basis$to_original, reshaped(own, c(length(own), 1))))
 
   roots <- theta$roots
   effects <- list()
@@ -47,20 +80,38 @@ trace_predictor <- function(fit, built, graph) {
     terms <- Map(trace_effects, list(graph), roots[seq_along(size$terms)], size$terms, size$levels)
     roots <- roots[-seq_along(size$terms)]
     u <- reshaped(joined(terms), c(size$levels, length(factor$columns)))
-    eta <- eta + if (size$levels == 1) {
-      reshaped(matrix_product(scale * bind_blocks(factor$columns, fit$nobs), t(u)))
-    } else {
-      Reduce(`+`, Map(function(z, j) scale * z * u[factor$level, j], factor$columns, seq_along(factor$columns)))
-    }
+    eta <- eta +
+      if (size$levels == 1) {
+        reshaped(matrix_product(scale * bind_blocks(factor$columns, fit$nobs), t(u)))
+      } else {
+        Reduce(
+          `+`,
+          Map(
+            function(z, j) scale * z * u[factor$level, j],
+            factor$columns,
+            seq_along(factor$columns)
+          )
+        )
+      }
     effects[[f]] <- t(u)
   }
-  list(eta = eta, theta = theta$theta, family = theta$family, globals = joined(c(effects, list(own))))
+  list(
+    eta = eta,
+    theta = theta$theta,
+    family = theta$family,
+    globals = joined(c(effects, list(own)))
+  )
 }
 
 # One term's effects, as levels by columns.
 trace_effects <- function(graph, root, width, levels) {
   if (length(root) == 1) {
-    return(declare_parameter(graph, new_distribution("normal", list(0, root)), levels * width, TRUE))
+    return(declare_parameter(
+      graph,
+      new_distribution("normal", list(0, root)),
+      levels * width,
+      TRUE
+    ))
   }
   declare_correlated_effects(graph, matrix(0, levels, width), reshaped(root, c(width, width)))
 }
@@ -71,9 +122,16 @@ trace_coefficients <- function(basis, graph, thresholds) {
   places <- values <- list()
   for (priors in split_horseshoes(basis$other_priors)) {
     value <- if (priors[[1]]$name == "horseshoe") {
-      half_t <- function(size, df, scale) declare(new_distribution("student_t", list(df, 0, scale), lower = 0), size)
-      inverse_gamma <- function(shape, scale) declare(new_distribution("inv_gamma", list(shape, scale)))
-      declare(new_distribution("normal", list(0, horseshoe_scales(priors, half_t, inverse_gamma))), length(priors))
+      half_t <- function(size, df, scale) {
+        declare(new_distribution("student_t", list(df, 0, scale), lower = 0), size)
+      }
+      inverse_gamma <- function(shape, scale) {
+        declare(new_distribution("inv_gamma", list(shape, scale)))
+      }
+      declare(
+        new_distribution("normal", list(0, horseshoe_scales(priors, half_t, inverse_gamma))),
+        length(priors)
+      )
     } else {
       declare(as_distribution(priors[[1]]))
     }

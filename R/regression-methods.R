@@ -52,7 +52,10 @@ fixef_draws <- function(fit) {
 # A categorical fit has a set of results for each category, which join under names such as "herd:b".
 joined_components <- function(fit, f) {
   parts <- by_component(fit, NULL, function(component, sample) {
-    setNames(f(component), sprintf("%s%s", grouping_names(fit$groupings), sub("(.*)_", ":\\1", component$prefix %||% "")))
+    setNames(
+      f(component),
+      sprintf("%s%s", grouping_names(fit$groupings), sub("(.*)_", ":\\1", component$prefix %||% ""))
+    )
   })
   unlist(parts, recursive = FALSE) %||% list()
 }
@@ -66,7 +69,12 @@ vcov.elbo_glm <- function(object, ...) {
 #' @rdname fixef.elbo_glm
 #' @export
 ranef.elbo_glm <- function(object, ...) {
-  structure(joined_components(object, function(fit) lapply(seq_along(fit$groupings), effect_table, fit = fit)), class = "elbo_ranef")
+  structure(
+    joined_components(object, function(fit) {
+      lapply(seq_along(fit$groupings), effect_table, fit = fit)
+    }),
+    class = "elbo_ranef"
+  )
 }
 
 effect_table <- function(fit, f) {
@@ -77,7 +85,11 @@ effect_table <- function(fit, f) {
   covariances <- pair_transform(fit, grouping) %*% moments$covariance
   structure(
     as.data.frame(`dimnames<-`(means, list(grouping$levels, columns))),
-    postVar = array(covariances, c(length(columns), length(columns), nrow(means)), list(columns, columns, NULL))
+    postVar = array(
+      covariances,
+      c(length(columns), length(columns), nrow(means)),
+      list(columns, columns, NULL)
+    )
   )
 }
 
@@ -136,7 +148,12 @@ sigma.elbo_glm <- function(object, ...) {
 #' @rdname fixef.elbo_glm
 #' @export
 VarCorr.elbo_glm <- function(x, sigma = 1, ...) {
-  structure(joined_components(x, covariance_matrices), sc = sigma.elbo_glm(x), useSc = x$family$link == "identity", class = "elbo_varcorr")
+  structure(
+    joined_components(x, covariance_matrices),
+    sc = sigma.elbo_glm(x),
+    useSc = x$family$link == "identity",
+    class = "elbo_varcorr"
+  )
 }
 
 covariance_matrices <- function(x) {

@@ -8,8 +8,14 @@ build_regression <- function(fit, frame, engine) {
   if (is_ordinal(fit)) {
     attr(fixed, "intercept") <- 1L
   }
-  model <- list(family = fit$family, recipe = make_recipe(fixed, frame, check_contrasts(fit$contrasts, frame)))
-  smooths <- unlist(lapply(fit$parsed$smooths, make_smooths, frame, rows$weight, environment(fixed)), recursive = FALSE)
+  model <- list(
+    family = fit$family,
+    recipe = make_recipe(fixed, frame, check_contrasts(fit$contrasts, frame))
+  )
+  smooths <- unlist(
+    lapply(fit$parsed$smooths, make_smooths, frame, rows$weight, environment(fixed)),
+    recursive = FALSE
+  )
   smoothed <- lapply(smooths, `[[`, "fitted")
   model$smooths <- lapply(smooths, function(smooth) smooth[names(smooth) != "fitted"])
   model$columns <- c(model$recipe$names, unpenalised_names(smooths))
@@ -26,9 +32,17 @@ build_regression <- function(fit, frame, engine) {
   smoothed <- smooth_design(smoothed)
   priors <- prior_ledger(fit$prior)
   prefixes <- if (is_categorical(fit)) paste0(rows$categories[-1], "_") else list(NULL)
-  own <- model$columns != "(Intercept)" & Reduce(`&`, lapply(prefixes, function(prefix) {
-    !vapply(coefficient_targets(model, prefix), function(targets) is.null(find_prior(priors, targets)), NA)
-  }))
+  own <- model$columns != "(Intercept)" &
+    Reduce(
+      `&`,
+      lapply(prefixes, function(prefix) {
+        !vapply(
+          coefficient_targets(model, prefix),
+          function(targets) is.null(find_prior(priors, targets)),
+          NA
+        )
+      })
+    )
   check_size(model$columns, own, rows)
   blocks <- c(column_blocks(model$recipe, frame), smoothed$blocks)
   basis <- default_basis(blocks, rows$weight, own, engine)
@@ -37,26 +51,53 @@ build_regression <- function(fit, frame, engine) {
   model$response <- rows[intersect(names(rows), c("scale", "weight_unit", "categories", "success"))]
   model$groupings <- make_groupings(fit$parsed$bars, frame, rows$weight, priors)
   mention_unidentified(model)
-  factors <- c(lapply(model$groupings, function(grouping) {
-    list(level = match_levels(grouping, frame), columns = standardised(group_columns(grouping, frame), grouping))
-  }), smoothed$factors)
+  factors <- c(
+    lapply(model$groupings, function(grouping) {
+      list(
+        level = match_levels(grouping, frame),
+        columns = standardised(group_columns(grouping, frame), grouping)
+      )
+    }),
+    smoothed$factors
+  )
 
   means <- function() unlist(lapply(blocks, crossprod, x = rows$weight)) / sum(rows$weight)
-  components <- Map(function(prefix, centre) {
-    basis <- with_coefficient_priors(basis, model, priors, prefix, centre, means)
-    list(prefix = prefix, basis = basis, structure = core_structure(model, basis, rows, priors, prefix))
-  }, prefixes, rows$centre, USE.NAMES = FALSE)
-  model <- c(model, components[[1]][c("basis", "structure")], if (is_categorical(fit)) list(components = components))
+  components <- Map(
+    function(prefix, centre) {
+      basis <- with_coefficient_priors(basis, model, priors, prefix, centre, means)
+      list(
+        prefix = prefix,
+        basis = basis,
+        structure = core_structure(model, basis, rows, priors, prefix)
+      )
+    },
+    prefixes,
+    rows$centre,
+    USE.NAMES = FALSE
+  )
+  model <- c(
+    model,
+    components[[1]][c("basis", "structure")],
+    if (is_categorical(fit)) list(components = components)
+  )
   model$priors <- prior_table(priors)
   if (!is.null(model$basis$moved)) {
     rows$offset <- rows$offset + times_blocks(blocks, model$basis$moved) / rows$scale
   }
-  list(model = model[names(model) != "family"], design = core_design(model$basis, blocks, nrow(frame), factors), response = rows, observed = observed)
+  list(
+    model = model[names(model) != "family"],
+    design = core_design(model$basis, blocks, nrow(frame), factors),
+    response = rows,
+    observed = observed
+  )
 }
 
 mention_dropped <- function(dropped) {
   if (length(dropped)) {
-    cli::cli_inform("Dropping {length(dropped)} column{?s} that the others determine: {.var {dropped}}.", class = "elbo_dropped_columns")
+    cli::cli_inform(
+      "Dropping {length(dropped)} column{?s} that the others determine: {.var {dropped}}.",
+      class = "elbo_dropped_columns"
+    )
   }
 }
 
@@ -158,9 +199,17 @@ core_structure <- function(model, basis, rows, priors, prefix) {
   blocks <- smooth_blocks(model$smooths)
   smooth_factor <- function(name, width, owner) {
     targets <- c(paste0("sds_", prefix, c(name, model$smooths[[owner]]$label)), "sds")
-    list(levels = 1L, terms = width, scales = list(claim_scalar(priors, targets, scale_scalar(rows$scale))), lkj_shapes = 1)
+    list(
+      levels = 1L,
+      terms = width,
+      scales = list(claim_scalar(priors, targets, scale_scalar(rows$scale))),
+      lkj_shapes = 1
+    )
   }
-  factors <- c(lapply(model$groupings, core_factor, priors, prefix, rows$scale), Map(smooth_factor, blocks$name, blocks$width, blocks$owner, USE.NAMES = FALSE))
+  factors <- c(
+    lapply(model$groupings, core_factor, priors, prefix, rows$scale),
+    Map(smooth_factor, blocks$name, blocks$width, blocks$owner, USE.NAMES = FALSE)
+  )
   scalars <- family_scalars(model$family, model$response)
   list(
     coefficients = ncol(basis$basis),
@@ -195,4 +244,6 @@ with_chain <- function(fit, design) {
 
 grouping_names <- function(groupings) vapply(groupings, `[[`, "", "name")
 
-effect_counts <- function(structure) vapply(structure$factors, function(factor) factor$levels * sum(factor$terms), 0)
+effect_counts <- function(structure) {
+  vapply(structure$factors, function(factor) factor$levels * sum(factor$terms), 0)
+}

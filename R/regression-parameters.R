@@ -7,7 +7,12 @@ resample.elbo_glm <- function(fit, ndraws) {
   picked <- systematic_picks(stored$weights, ndraws)
   list(
     theta = smoothed(stored$theta, stored$weights, picked, 0.8 * stored$theta_points^(-1 / 3)),
-    globals = smoothed(stored$globals, stored$weights, picked, if (is.null(stored$local)) 0 else 0.03),
+    globals = smoothed(
+      stored$globals,
+      stored$weights,
+      picked,
+      if (is.null(stored$local)) 0 else 0.03
+    ),
     seed = sample.int(.Machine$integer.max, 1)
   )
 }
@@ -54,10 +59,16 @@ pair_transform <- function(fit, grouping) {
 }
 
 # A component's `prefix` is its category.
-draw_label <- function(columns, prefix = NULL) sprintf("%s%s", prefix %||% "", replace(columns, columns == "(Intercept)", "Intercept"))
+draw_label <- function(columns, prefix = NULL) {
+  sprintf("%s%s", prefix %||% "", replace(columns, columns == "(Intercept)", "Intercept"))
+}
 
 coefficient_names <- function(fit, prefix = fit$prefix) {
-  sprintf("%s_%s", ifelse(seq_along(fit$columns) > length(fit$recipe$names), "bs", "b"), draw_label(fit$columns, prefix))
+  sprintf(
+    "%s_%s",
+    ifelse(seq_along(fit$columns) > length(fit$recipe$names), "bs", "b"),
+    draw_label(fit$columns, prefix)
+  )
 }
 
 is_coefficient <- function(names) grepl("^bs?_", names)
@@ -79,25 +90,47 @@ scale_draws <- function(grouping, flat, prefix = NULL) {
 parameter_draws.elbo_glm <- function(fit, sample) {
   draws <- bind_components(fit, sample, component_draws)
   colnames(draws) <- make.unique(colnames(draws))
-  draws[, order(match(sub("_.*", "", colnames(draws)), c("b", "bs", "sds", "sd", "cor"))), drop = FALSE]
+  draws[,
+    order(match(sub("_.*", "", colnames(draws)), c("b", "bs", "sds", "sd", "cor"))),
+    drop = FALSE
+  ]
 }
 
 component_draws <- function(fit, sample) {
   natural <- core_natural_parameters(fit$structure, sample$theta)
   coefficients <- coefficient_draws(fit, sample$globals)
   colnames(coefficients) <- coefficient_names(fit)[fit$basis$kept]
-  family <- natural_family(fit, lapply(seq_len(ncol(natural$family)), function(k) natural$family[, k]))
+  family <- natural_family(
+    fit,
+    lapply(seq_len(ncol(natural$family)), function(k) natural$family[, k])
+  )
   if (is_ordinal(fit)) {
     thresholds <- natural$family - coefficients[, 1]
     colnames(thresholds) <- sprintf("b_Intercept[%d]", seq_len(ncol(thresholds)))
     coefficients <- cbind(thresholds, coefficients[, -1, drop = FALSE])
     family <- NULL
   }
-  scales <- Map(scale_draws, fit$groupings, group_covariances(fit, natural), list(fit$prefix)[rep(1, length(fit$groupings))])
+  scales <- Map(
+    scale_draws,
+    fit$groupings,
+    group_covariances(fit, natural),
+    list(fit$prefix)[rep(1, length(fit$groupings))]
+  )
   blocks <- smooth_blocks(fit$smooths)$name
-  smoothness <- lapply(natural$roots[length(fit$groupings) + seq_along(blocks)], function(root) fit$response$scale * c(root))
+  smoothness <- lapply(natural$roots[length(fit$groupings) + seq_along(blocks)], function(root) {
+    fit$response$scale * c(root)
+  })
   names(smoothness) <- sprintf("sds_%s", draw_label(blocks, fit$prefix))
-  do.call(cbind, c(list(coefficients), smoothness, lapply(scales, `[[`, "sds"), lapply(scales, `[[`, "cors"), family))
+  do.call(
+    cbind,
+    c(
+      list(coefficients),
+      smoothness,
+      lapply(scales, `[[`, "sds"),
+      lapply(scales, `[[`, "cors"),
+      family
+    )
+  )
 }
 
 #' @export
@@ -119,7 +152,12 @@ parameter_groups.elbo_glm <- function(fit, names) {
 #' @export
 labelled_shapes.elbo_glm <- function(fit) {
   shapes <- lapply(fit$groupings, function(grouping) {
-    labels <- list(grouping$levels, unlist(by_component(fit, NULL, function(component, sample) draw_label(grouping$columns, component$prefix))))
+    labels <- list(
+      grouping$levels,
+      unlist(by_component(fit, NULL, function(component, sample) {
+        draw_label(grouping$columns, component$prefix)
+      }))
+    )
     list(size = lengths(labels), labels = labels)
   })
   setNames(shapes, sprintf("r_%s", grouping_names(fit$groupings)))
@@ -144,8 +182,16 @@ local_draws.elbo_glm <- function(fit, sample, which) {
     level <- within %% length(grouping$levels) + 1
     column <- within %/% length(grouping$levels) + 1
     levels <- unique(level)
-    standard <- unlist(by_component(fit, sample, function(component, sample) standard_effect_draws(component, sample, f, levels)), recursive = FALSE)
-    transform <- kronecker(diag(length(standard) / length(grouping$columns)), effect_transform(fit, grouping))
+    standard <- unlist(
+      by_component(fit, sample, function(component, sample) {
+        standard_effect_draws(component, sample, f, levels)
+      }),
+      recursive = FALSE
+    )
+    transform <- kronecker(
+      diag(length(standard) / length(grouping$columns)),
+      effect_transform(fit, grouping)
+    )
     for (a in unique(column)) {
       at <- match(level[column == a], levels)
       parts <- lapply(which(transform[a, ] != 0), function(b) transform[a, b] * standard[[b]][, at])
@@ -164,7 +210,11 @@ effect_moments <- function(fit, f) {
   draws <- standard_effect_draws(fit, stored, f, seq_len(fit$structure$factors[[f]]$levels))
   means <- do.call(rbind, lapply(draws, crossprod, x = stored$weights))
   pairs <- if (f <= length(fit$groupings)) expand.grid(seq_along(draws), seq_along(draws))
-  covariances <- Map(function(a, b) stored$weights %*% (draws[[a]] * draws[[b]]) - means[a, ] * means[b, ], pairs[[1]], pairs[[2]])
+  covariances <- Map(
+    function(a, b) stored$weights %*% (draws[[a]] * draws[[b]]) - means[a, ] * means[b, ],
+    pairs[[1]],
+    pairs[[2]]
+  )
   list(mean = means, covariance = do.call(rbind, covariances))
 }
 
@@ -174,15 +224,19 @@ standard_effect_draws <- function(fit, sample, f, levels) {
   width <- sum(fit$structure$factors[[f]]$terms)
   ids <- sum(effect_counts(fit$structure)[seq_len(f - 1)]) +
     outer((levels - 1) * width, seq_len(width) - 1, "+")
-  draws <- if (is.null(fit$posterior$local)) t(sample$globals[c(ids) + 1, , drop = FALSE]) else core_effect_draws(
-    fit$structure,
-    fit$posterior$local,
-    sample$theta,
-    sample$globals,
-    ids,
-    sample$seed,
-    engine_settings(fit$control)
-  )
+  draws <- if (is.null(fit$posterior$local)) {
+    t(sample$globals[c(ids) + 1, , drop = FALSE])
+  } else {
+    core_effect_draws(
+      fit$structure,
+      fit$posterior$local,
+      sample$theta,
+      sample$globals,
+      ids,
+      sample$seed,
+      engine_settings(fit$control)
+    )
+  }
   if (width == 1) {
     list(draws)
   } else {

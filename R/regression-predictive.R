@@ -1,9 +1,24 @@
 # The rows and the sample that a method of draws works on. brms and rstanarm have other names for two
 # arguments, which are taken too.
-draw_request <- function(fit, newdata, ndraws, re.form, allow.new.levels, draws = NULL, re_formula = re.form, allow_new_levels = allow.new.levels, ...) {
+draw_request <- function(
+  fit,
+  newdata,
+  ndraws,
+  re.form,
+  allow.new.levels,
+  draws = NULL,
+  re_formula = re.form,
+  allow_new_levels = allow.new.levels,
+  ...
+) {
   check_no_dots(...)
   list(
-    rows = prediction_rows(fit, newdata, re_formula, check_flag(allow_new_levels, "allow.new.levels")),
+    rows = prediction_rows(
+      fit,
+      newdata,
+      re_formula,
+      check_flag(allow_new_levels, "allow.new.levels")
+    ),
     sample = resample(fit, check_count(draws %||% ndraws %||% 4000, "ndraws"))
   )
 }
@@ -11,10 +26,18 @@ draw_request <- function(fit, newdata, ndraws, re.form, allow.new.levels, draws 
 # Puts the incomplete rows back. Several matrices become the layers of an array.
 arrange_draws <- function(matrices, rows) {
   padded <- lapply(matrices, function(draws) {
-    if (all(rows$complete)) draws else draws[, replace(cumsum(rows$complete), !rows$complete, NA), drop = FALSE]
+    if (all(rows$complete)) {
+      draws
+    } else {
+      draws[, replace(cumsum(rows$complete), !rows$complete, NA), drop = FALSE]
+    }
   })
   names <- list(NULL, as.character(rows$names), names(matrices))
-  if (length(padded) == 1) `dimnames<-`(padded[[1]], names[1:2]) else array(unlist(padded), c(dim(padded[[1]]), length(padded)), names)
+  if (length(padded) == 1) {
+    `dimnames<-`(padded[[1]], names[1:2])
+  } else {
+    array(unlist(padded), c(dim(padded[[1]]), length(padded)), names)
+  }
 }
 
 simulated_responses <- function(fit, rows, newdata, sample) {
@@ -29,14 +52,28 @@ simulated_responses <- function(fit, rows, newdata, sample) {
 
 #' @rdname posterior_predict
 #' @export
-posterior_predict.elbo_glm <- function(object, newdata = NULL, ndraws = 4000, re.form = NULL, allow.new.levels = FALSE, ...) {
+posterior_predict.elbo_glm <- function(
+  object,
+  newdata = NULL,
+  ndraws = 4000,
+  re.form = NULL,
+  allow.new.levels = FALSE,
+  ...
+) {
   request <- draw_request(object, newdata, ndraws, re.form, allow.new.levels, ...)
   simulated_responses(object, request$rows, newdata, request$sample)
 }
 
 #' @rdname posterior_predict
 #' @export
-posterior_epred.elbo_glm <- function(object, newdata = NULL, ndraws = 4000, re.form = NULL, allow.new.levels = FALSE, ...) {
+posterior_epred.elbo_glm <- function(
+  object,
+  newdata = NULL,
+  ndraws = 4000,
+  re.form = NULL,
+  allow.new.levels = FALSE,
+  ...
+) {
   request <- draw_request(object, newdata, ndraws, re.form, allow.new.levels, ...)
   etas <- eta_draws(object, request$rows, request$sample)
   arrange_draws(response_means(object, etas, family_draws(object, request$sample)), request$rows)
@@ -44,35 +81,71 @@ posterior_epred.elbo_glm <- function(object, newdata = NULL, ndraws = 4000, re.f
 
 #' @rdname posterior_predict
 #' @export
-posterior_linpred.elbo_glm <- function(object, transform = FALSE, newdata = NULL, ndraws = 4000, re.form = NULL, allow.new.levels = FALSE, ...) {
+posterior_linpred.elbo_glm <- function(
+  object,
+  transform = FALSE,
+  newdata = NULL,
+  ndraws = 4000,
+  re.form = NULL,
+  allow.new.levels = FALSE,
+  ...
+) {
   if (check_flag(transform) && !is.null(object$response$categories)) {
     return(posterior_epred(object, newdata, ndraws, re.form, allow.new.levels, ...))
   }
   request <- draw_request(object, newdata, ndraws, re.form, allow.new.levels, ...)
   request$rows$shifted <- !is_ordinal(object)
-  etas <- lapply(eta_draws(object, request$rows, request$sample), if (transform) inverse_link(object$family) else identity)
-  arrange_draws(setNames(etas, if (is_categorical(object)) object$response$categories[-1]), request$rows)
+  etas <- lapply(
+    eta_draws(object, request$rows, request$sample),
+    if (transform) inverse_link(object$family) else identity
+  )
+  arrange_draws(
+    setNames(etas, if (is_categorical(object)) object$response$categories[-1]),
+    request$rows
+  )
 }
 
 #' @rdname posterior_predict
 #' @export
-log_lik.elbo_glm <- function(object, newdata = NULL, ndraws = 4000, re.form = NULL, allow.new.levels = FALSE, ...) {
+log_lik.elbo_glm <- function(
+  object,
+  newdata = NULL,
+  ndraws = 4000,
+  re.form = NULL,
+  allow.new.levels = FALSE,
+  ...
+) {
   request <- draw_request(object, newdata, ndraws, re.form, allow.new.levels, ...)
   observed <- lapply(observed_rows(object, newdata), `[`, request$rows$complete)
   etas <- eta_draws(object, request$rows, request$sample)
-  arrange_draws(list(log_lik_draws(object, etas, family_draws(object, request$sample), observed)), request$rows)
+  arrange_draws(
+    list(log_lik_draws(object, etas, family_draws(object, request$sample), observed)),
+    request$rows
+  )
 }
 
 # `summarise` takes the log likelihoods of some of the `wanted` rows, and gives a row for each.
 #' @export
-summarise_log_lik.elbo_glm <- function(fit, ndraws, summarise, wanted = NULL, observed = observed_rows(fit), ...) {
+summarise_log_lik.elbo_glm <- function(
+  fit,
+  ndraws,
+  summarise,
+  wanted = NULL,
+  observed = observed_rows(fit),
+  ...
+) {
   check_no_dots(...)
   wanted <- wanted %||% which(observed$weight > 0)
   rows <- subset_rows(prediction_rows(fit, NULL, NULL, TRUE), wanted)
   sample <- resample(fit, ndraws)
   parameters <- family_draws(fit, sample)
   parts <- over_parts(fit, rows, ndraws, function(part, which) {
-    summarise(log_lik_draws(fit, eta_draws(fit, part, sample), parameters, lapply(observed, `[`, wanted[which])))
+    summarise(log_lik_draws(
+      fit,
+      eta_draws(fit, part, sample),
+      parameters,
+      lapply(observed, `[`, wanted[which])
+    ))
   })
   structure(bind_parts(parts), yhash = rlang::hash(observed$y[wanted]))
 }
@@ -93,14 +166,25 @@ summarise_log_lik.elbo_glm <- function(fit, ndraws, summarise, wanted = NULL, ob
 simulate.elbo_glm <- function(object, nsim = 1, seed = NULL, re.form = NA, ...) {
   check_no_dots(...)
   check_argument(is.null(re.form) || rlang::is_na(re.form), re.form, "NA or NULL", "re.form")
-  if (!is.null(seed)) withr::local_seed(seed) else if (!exists(".Random.seed", globalenv())) runif(1)
-  state <- if (is.null(seed)) get(".Random.seed", globalenv()) else structure(seed, kind = as.list(RNGkind()))
+  if (!is.null(seed)) {
+    withr::local_seed(seed)
+  } else if (!exists(".Random.seed", globalenv())) {
+    runif(1)
+  }
+  state <- if (is.null(seed)) {
+    get(".Random.seed", globalenv())
+  } else {
+    structure(seed, kind = as.list(RNGkind()))
+  }
   rows <- prediction_rows(object, NULL, NULL, TRUE)
-  if (!is.null(re.form)) rows <- all_new(rows, seq_along(object$groupings))
+  if (!is.null(re.form)) {
+    rows <- all_new(rows, seq_along(object$groupings))
+  }
   draws <- simulated_responses(object, rows, NULL, resample(object, check_count(nsim)))
   response <- object$frame[[1]]
   trials <- prediction_weights(object, NULL, rows$size)
-  categories <- object$response$categories %||% if (!is.null(object$response$success)) levels(droplevels_beyond_two(as.factor(response)))
+  categories <- object$response$categories %||%
+    if (!is.null(object$response$success)) levels(droplevels_beyond_two(as.factor(response)))
   columns <- lapply(seq_len(nsim), function(s) {
     y <- unname(draws[s, ])
     if (NCOL(response) == 2) {
@@ -108,11 +192,23 @@ simulate.elbo_glm <- function(object, nsim = 1, seed = NULL, re.form = NA, ...) 
     } else if (object$family$family == "binomial") {
       y <- y / pmax(trials, 1) + !is.null(categories)
     }
-    if (!is.null(categories)) y <- if (is.numeric(response)) as.numeric(categories)[y] else factor(categories[y], categories, ordered = is.ordered(response))
+    if (!is.null(categories)) {
+      y <- if (is.numeric(response)) {
+        as.numeric(categories)[y]
+      } else {
+        factor(categories[y], categories, ordered = is.ordered(response))
+      }
+    }
     napredict(object$na.action, y)
   })
   names <- names(napredict(object$na.action, setNames(nm = row.names(object$frame))))
-  structure(columns, names = paste0("sim_", seq_len(nsim)), row.names = names, class = "data.frame", seed = state)
+  structure(
+    columns,
+    names = paste0("sim_", seq_len(nsim)),
+    row.names = names,
+    class = "data.frame",
+    seed = state
+  )
 }
 
 #' @rdname posterior_interval
@@ -128,7 +224,11 @@ bayes_R2.elbo_glm <- function(object, ndraws = 4000, re.form = NULL, ...) {
   parts <- over_parts(object, request$rows, ncol(request$sample$theta), function(part, which) {
     means <- response_means(object, eta_draws(object, part, request$sample), parameters)[[1]]
     errors <- means - rep(y[which], each = nrow(means))
-    vapply(list(means - mean(y), (means - mean(y))^2, errors, errors^2), function(x) drop(x %*% weight[which]), means[, 1])
+    vapply(
+      list(means - mean(y), (means - mean(y))^2, errors, errors^2),
+      function(x) drop(x %*% weight[which]),
+      means[, 1]
+    )
   })
   moments <- rbind(Reduce(`+`, parts$results)) / sum(weight)
   explained <- moments[, 2] - moments[, 1]^2

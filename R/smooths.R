@@ -5,7 +5,13 @@ is_smooth <- function(expr) call_name(expr) %in% c("s", "t2", "te", "ti")
 
 parse_smooth <- function(expr, env) {
   if (call_name(expr) %in% c("te", "ti")) {
-    refuse(c("{.code {deparse1(expr)}} has penalties that overlap, which is not supported.", i = "Use {.fn t2} instead."), "bad_formula")
+    refuse(
+      c(
+        "{.code {deparse1(expr)}} has penalties that overlap, which is not supported.",
+        i = "Use {.fn t2} instead."
+      ),
+      "bad_formula"
+    )
   }
   rlang::check_installed("mgcv", "for smooths.")
   expr[[1]] <- call("::", quote(mgcv), as.name(call_name(expr)))
@@ -19,19 +25,33 @@ smooth_data <- function(smooth, frame) {
   data <- frame[names(attr(smooth$recipe$terms, "dataClasses"))]
   for (name in names(smooth$recipe$levels)) {
     ordered <- attr(smooth$recipe$terms, "dataClasses")[[name]] == "ordered"
-    data[[name]] <- factor(with_levels(data[[name]], smooth$recipe$levels[[name]], name), smooth$recipe$levels[[name]], ordered = ordered)
+    data[[name]] <- factor(
+      with_levels(data[[name]], smooth$recipe$levels[[name]], name),
+      smooth$recipe$levels[[name]],
+      ordered = ordered
+    )
   }
   list2DF(setNames(lapply(data, function(x) if (is.factor(x)) x else as.double(x)), smooth$names))
 }
 
 # A `by` factor makes several smooths of one term.
 make_smooths <- function(parsed, frame, weights, env) {
-  shared <- list(names = parsed$names, recipe = make_recipe(one_sided_terms(sum_of(parsed$variables), env), frame))
+  shared <- list(
+    names = parsed$names,
+    recipe = make_recipe(one_sided_terms(sum_of(parsed$variables), env), frame)
+  )
   data <- smooth_data(shared, frame)
   bases <- tryCatch(
     mgcv::smoothCon(parsed$spec, data, absorb.cons = TRUE, modCon = 3),
     error = function(error) {
-      refuse(c("The smooth {.code {parsed$spec$label}} can't be made.", x = "{conditionMessage(error)}", i = "With few distinct values, lower its {.arg k}."), "bad_formula")
+      refuse(
+        c(
+          "The smooth {.code {parsed$spec$label}} can't be made.",
+          x = "{conditionMessage(error)}",
+          i = "With few distinct values, lower its {.arg k}."
+        ),
+        "bad_formula"
+      )
     }
   )
   lapply(bases, function(basis) {
@@ -40,17 +60,37 @@ make_smooths <- function(parsed, frame, weights, env) {
     transform <- (random$trans.U %||% diag(size)) * rep(random$trans.D %||% 1, each = size)
     block <- random$pen.ind %||% integer(size)
     x <- basis$X %*% transform
-    if (length(block) != size || length(random$rand) != max(block) || inherits(basis, "fs.interaction")) {
+    if (
+      length(block) != size ||
+        length(random$rand) != max(block) ||
+        inherits(basis, "fs.interaction")
+    ) {
       refuse("The smooth {.code {basis$label}} is of a kind that is not supported.", "bad_formula")
     }
     # Unit effects give a curve of unit sd, over the rows that the smooth is for.
     active <- weights * (rowSums(abs(x)) > 0)
     for (k in seq_len(max(block))) {
-      variance <- sum(apply(x[, block == k, drop = FALSE], 2, function(column) weighted_moments(column, active)$sd^2))
+      variance <- sum(apply(x[, block == k, drop = FALSE], 2, function(column) {
+        weighted_moments(column, active)$sd^2
+      }))
       transform[, block == k] <- transform[, block == k] / sqrt(variance)
     }
-    smooth <- c(shared, list(title = basis$label, label = gsub("[(),]", "", basis$label), transform = transform, block = block))
-    c(smooth, list(basis = replace(basis, c("X", "S"), list(basis$X[0, , drop = FALSE], NULL)), fitted = split_columns(smooth, basis$X)))
+    smooth <- c(
+      shared,
+      list(
+        title = basis$label,
+        label = gsub("[(),]", "", basis$label),
+        transform = transform,
+        block = block
+      )
+    )
+    c(
+      smooth,
+      list(
+        basis = replace(basis, c("X", "S"), list(basis$X[0, , drop = FALSE], NULL)),
+        fitted = split_columns(smooth, basis$X)
+      )
+    )
   })
 }
 
@@ -64,23 +104,36 @@ smooth_columns <- function(smooth, frame) {
   data <- smooth_data(smooth, frame)
   complete <- complete.cases(data)
   x <- matrix(0, nrow(data), length(smooth$block))
-  if (any(complete)) x[complete, ] <- mgcv::PredictMat(smooth$basis, data[complete, , drop = FALSE])
+  if (any(complete)) {
+    x[complete, ] <- mgcv::PredictMat(smooth$basis, data[complete, , drop = FALSE])
+  }
   split_columns(smooth, x)
 }
 
 # From each smooth's `split_columns()`: more `blocks` of the model matrix, and more `factors`.
 smooth_design <- function(columns) {
-  as_factor <- function(z) list(level = rep(1L, nrow(z)), columns = lapply(seq_len(ncol(z)), function(j) z[, j]))
-  list(blocks = lapply(columns, `[[`, 1), factors = lapply(unlist(lapply(columns, `[`, -1), recursive = FALSE), as_factor))
+  as_factor <- function(z) {
+    list(level = rep(1L, nrow(z)), columns = lapply(seq_len(ncol(z)), function(j) z[, j]))
+  }
+  list(
+    blocks = lapply(columns, `[[`, 1),
+    factors = lapply(unlist(lapply(columns, `[`, -1), recursive = FALSE), as_factor)
+  )
 }
 
 unpenalised_names <- function(smooths) {
-  unlist(lapply(smooths, function(smooth) sprintf("%s_%d", smooth$label, seq_len(sum(smooth$block == 0)))))
+  unlist(lapply(smooths, function(smooth) {
+    sprintf("%s_%d", smooth$label, seq_len(sum(smooth$block == 0)))
+  }))
 }
 
 # For each block: its `name` and `width`, and which smooth is its `owner`.
 smooth_blocks <- function(smooths) {
   widths <- lapply(smooths, function(smooth) tabulate(smooth$block, max(smooth$block)))
   owner <- rep(seq_along(smooths), lengths(widths))
-  list(name = sprintf("%s_%d", vapply(smooths, `[[`, "", "label")[owner], sequence(lengths(widths))), width = unlist(widths), owner = owner)
+  list(
+    name = sprintf("%s_%d", vapply(smooths, `[[`, "", "label")[owner], sequence(lengths(widths))),
+    width = unlist(widths),
+    owner = owner
+  )
 }

@@ -30,11 +30,28 @@ generics::augment
 #' tidy(fit, conf.int = TRUE)
 #' glance(fit)
 #' @export
-tidy.elbo_glm <- function(x, effects = c("fixed", "ran_pars"), conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...) {
-  check_argument(all(effects %in% c("fixed", "ran_pars", "ran_vals")), effects, 'any of "fixed", "ran_pars" and "ran_vals"', "effects")
+tidy.elbo_glm <- function(
+  x,
+  effects = c("fixed", "ran_pars"),
+  conf.int = FALSE,
+  conf.level = 0.95,
+  exponentiate = FALSE,
+  ...
+) {
+  check_argument(
+    all(effects %in% c("fixed", "ran_pars", "ran_vals")),
+    effects,
+    'any of "fixed", "ran_pars" and "ran_vals"',
+    "effects"
+  )
   table <- tidy.elbo_fit(x, TRUE, conf.level, ...)
   fixed <- is_coefficient(table$term)
-  table <- data.frame(effect = ifelse(fixed, "fixed", "ran_pars"), tidy_terms(x, table$term), level = NA_character_, table[-1])
+  table <- data.frame(
+    effect = ifelse(fixed, "fixed", "ran_pars"),
+    tidy_terms(x, table$term),
+    level = NA_character_,
+    table[-1]
+  )
   table$term[fixed] <- names(fixef(x))
   if (check_flag(exponentiate)) {
     bounds <- c("estimate", "conf.low", "conf.high")
@@ -44,9 +61,31 @@ tidy.elbo_glm <- function(x, effects = c("fixed", "ran_pars"), conf.int = FALSE,
   if ("ran_vals" %in% effects && length(x$groupings)) {
     values <- as.data.frame(ranef(x))
     ends <- values$condval + outer(values$condsd, qnorm(interval_bounds(conf.level)))
-    table <- rbind(table, setNames(data.frame("ran_vals", values$grpvar, values$term, values$grp, values$condval, values$condsd, ends), names(table)))
+    table <- rbind(
+      table,
+      setNames(
+        data.frame(
+          "ran_vals",
+          values$grpvar,
+          values$term,
+          values$grp,
+          values$condval,
+          values$condsd,
+          ends
+        ),
+        names(table)
+      )
+    )
   }
-  columns <- c("effect", "group", if ("ran_vals" %in% effects) "level", "term", "estimate", "std.error", if (check_flag(conf.int)) c("conf.low", "conf.high"))
+  columns <- c(
+    "effect",
+    "group",
+    if ("ran_vals" %in% effects) "level",
+    "term",
+    "estimate",
+    "std.error",
+    if (check_flag(conf.int)) c("conf.low", "conf.high")
+  )
   as_tibble(table[table$effect %in% effects, columns])
 }
 
@@ -59,7 +98,13 @@ tidy_terms <- function(fit, names) {
       own <- startsWith(names, prefix)
       columns <- strsplit(substring(names[own], nchar(prefix) + 1), "__", fixed = TRUE)
       table$group[own] <- name
-      table$term[own] <- vapply(columns, function(each) paste0(kind, "__", paste(sub("^Intercept$", "(Intercept)", each), collapse = ".")), "")
+      table$term[own] <- vapply(
+        columns,
+        function(each) {
+          paste0(kind, "__", paste(sub("^Intercept$", "(Intercept)", each), collapse = "."))
+        },
+        ""
+      )
     }
   }
   table[names == "sigma", ] <- list("Residual", "sd__Observation")
@@ -70,7 +115,10 @@ tidy_terms <- function(fit, names) {
 #' @export
 tidy.elbo_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
   table <- parameter_table(x, check_probability(conf.level))
-  table <- setNames(data.frame(rownames(table), table), c("term", "estimate", "std.error", "conf.low", "conf.high"))
+  table <- setNames(
+    data.frame(rownames(table), table),
+    c("term", "estimate", "std.error", "conf.low", "conf.high")
+  )
   as_tibble(table[seq_len(if (check_flag(conf.int)) 5 else 3)])
 }
 
@@ -81,17 +129,27 @@ glance.elbo_fit <- function(x, ...) {
   if (inherits(x, "elbo_glm")) {
     row <- c(row, nobs = x$nobs, sigma = sigma(x))
   }
-  as_tibble(list2DF(c(row, elbo = elbo(x), log_evidence = log_evidence(x), reliable = x$diagnostics$reliable)))
+  as_tibble(list2DF(c(
+    row,
+    elbo = elbo(x),
+    log_evidence = log_evidence(x),
+    reliable = x$diagnostics$reliable
+  )))
 }
 
 #' @rdname tidy.elbo_glm
 #' @export
 augment.elbo_glm <- function(x, data = NULL, newdata = NULL, ...) {
   table <- newdata %||% data %||% fitted_data(x)
-  padded <- is.null(newdata) && length(x$na.action) && nrow(table) == nrow(x$frame) + length(x$na.action)
+  padded <- is.null(newdata) &&
+    length(x$na.action) &&
+    nrow(table) == nrow(x$frame) + length(x$na.action)
   x$na.action <- if (padded) structure(x$na.action, class = "exclude")
   if (is.null(newdata) && !padded && nrow(table) != nrow(x$frame)) {
-    refuse("{.arg data} must have the {nrow(x$frame)} rows that were fitted. For other rows, use {.arg newdata}.", "bad_argument")
+    refuse(
+      "{.arg data} must have the {nrow(x$frame)} rows that were fitted. For other rows, use {.arg newdata}.",
+      "bad_argument"
+    )
   }
   unnamed <- function(values) if (is.matrix(values)) `rownames<-`(values, NULL) else unname(values)
   table$.fitted <- unnamed(predict(x, newdata, type = "response", ...))
@@ -104,5 +162,10 @@ augment.elbo_glm <- function(x, data = NULL, newdata = NULL, ...) {
 
 # It prints as a tibble wherever that package is loaded, which saves importing it.
 as_tibble <- function(table) {
-  structure(as.list(table), names = names(table), row.names = .set_row_names(nrow(table)), class = c("tbl_df", "tbl", "data.frame"))
+  structure(
+    as.list(table),
+    names = names(table),
+    row.names = .set_row_names(nrow(table)),
+    class = c("tbl_df", "tbl", "data.frame")
+  )
 }

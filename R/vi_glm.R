@@ -145,17 +145,30 @@ vi_glm <- function(
 fit_frame <- function(given, frame) {
   engine <- engine_settings(given$control)
   built <- build_regression(given, frame, engine)
-  fit <- c(given, list(given = names(given), frame = frame, na.action = attr(frame, "na.action")), built$model)
+  fit <- c(
+    given,
+    list(given = names(given), frame = frame, na.action = attr(frame, "na.action")),
+    built$model
+  )
   class(fit) <- c("elbo_glm", "elbo_fit")
   method <- fit$request
   unusual <- is_categorical(fit) || length(fit$basis$other_priors) > 0
-  if (unusual && !identical(method[1:3], list(approx = "structured", divergence = "forward", correct = TRUE))) {
-    refuse("A categorical response, or a coefficient's prior that is not normal, takes only the default {.arg approx}, {.arg divergence} and {.arg correct}.", "bad_argument")
+  default <- identical(
+    method[1:3],
+    list(approx = "structured", divergence = "forward", correct = TRUE)
+  )
+  if (unusual && !default) {
+    refuse(
+      "A categorical response, or a coefficient's prior that is not normal, takes only the default {.arg approx}, {.arg divergence} and {.arg correct}.",
+      "bad_argument"
+    )
   }
   result <- if (!needs_graph(fit)) fit_checked(fit, built, method, engine)
-  # Weights can make up only so much of the difference between a prior and a normal.
-  if (unusual && !isTRUE(result$diagnostics$reliable)) {
-    result <- fit_by_graph(fit, built, engine)
+  # The black-box engine is slower, but reaches posteriors that are too irregular for this one.
+  affordable <- default && fit$nobs <= 20000 && fit$control$max_iter >= 100
+  if (is.null(result) || (!result$diagnostics$reliable && (unusual || affordable))) {
+    second <- fit_by_graph(fit, built, engine)
+    if (is.null(result) || second$diagnostics$reliable) result <- second
   }
   warn_if_doubtful(result)
 }
@@ -216,7 +229,10 @@ fit_posterior <- function(fit, built, method, engine) {
 
 # Gives every formula in the fit an environment that holds only what the formulas use.
 without_caller <- function(fit, data_names) {
-  used <- unlist(lapply(c(fit$formula, fit$extras, if (!is.call(fit$call$prior)) fit$call$prior), all.names))
+  used <- unlist(lapply(
+    c(fit$formula, fit$extras, if (!is.call(fit$call$prior)) fit$call$prior),
+    all.names
+  ))
   env <- slim_environment(setdiff(used, data_names), environment(fit$formula))
   move <- function(formula) `environment<-`(formula, env)
   if (inherits(fit$call$formula, "formula")) {

@@ -61,7 +61,10 @@ show_ratios <- function(title, times) {
     title,
     Map(
       function(time, ratio) {
-        c(in_seconds(time[1]), vapply(ratio, function(x) if (is.na(x)) "fails" else paste0(signif(x, 2), "x"), ""))
+        c(
+          in_seconds(time[1]),
+          vapply(ratio, function(x) if (is.na(x)) "fails" else paste0(signif(x, 2), "x"), "")
+        )
       },
       times,
       ratios

@@ -66,7 +66,11 @@ against_cmdstan <- function() {
     show_ratios("posteriordb, against CmdStan", sapply(names, time_posterior, simplify = FALSE))
   )
   cat(
-    sprintf("\nGeometric mean against %s: %.1fx", colnames(ratios), exp(colMeans(log(ratios), na.rm = TRUE))),
+    sprintf(
+      "\nGeometric mean against %s: %.1fx",
+      colnames(ratios),
+      exp(colMeans(log(ratios), na.rm = TRUE))
+    ),
     "\n"
   )
 }

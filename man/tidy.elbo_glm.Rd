@@ -7,7 +7,7 @@
 \alias{augment.elbo_glm}
 \title{A fit as data frames}
 \usage{
-tidy.elbo_glm(
+\method{tidy}{elbo_glm}(
   x,
   effects = c("fixed", "ran_pars"),
   conf.int = FALSE,
@@ -16,11 +16,11 @@ tidy.elbo_glm(
   ...
 )
 
-tidy.elbo_fit(x, conf.int = FALSE, conf.level = 0.95, ...)
+\method{tidy}{elbo_fit}(x, conf.int = FALSE, conf.level = 0.95, ...)
 
-glance.elbo_fit(x, ...)
+\method{glance}{elbo_fit}(x, ...)
 
-augment.elbo_glm(x, data = NULL, newdata = NULL, ...)
+\method{augment}{elbo_glm}(x, data = NULL, newdata = NULL, ...)
 }
 \arguments{
 \item{x}{A fit of class \code{elbo_fit}, which for \code{augment()} is made by \code{\link[=vi_glm]{vi_glm()}}.}

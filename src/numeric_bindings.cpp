@@ -57,12 +57,14 @@ Rcpp::NumericMatrix core_summaries(const Rcpp::NumericMatrix& draws,
 
 // A row for each column of `log_likelihoods`, with the members of `LeftOut`.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix core_leave_out(const Rcpp::NumericMatrix& log_likelihoods, const Rcpp::List& engine) {
+Rcpp::NumericMatrix core_leave_out(const Rcpp::NumericMatrix& log_likelihoods,
+                                   const Rcpp::List& engine) {
   const Eigen::Map<const Matrix> values = matrix_view(log_likelihoods);
   Matrix result(values.cols(), 5);
   make_workers(engine).for_each(values.cols(), [&](Index j) {
     const LeftOut each = leave_out(values.col(j));
-    result.row(j) << each.log_density, each.fitted_log_density, each.error, each.pareto_shape, each.effective_draws;
+    result.row(j) << each.log_density, each.fitted_log_density, each.error, each.pareto_shape,
+        each.effective_draws;
   });
   return r_matrix(result);
 }

@@ -37,8 +37,15 @@ inline std::vector<FactorSize> factor_sizes(const Rcpp::List& structure) {
 
 inline ScalarPrior as_scalar_prior(const Rcpp::List& prior) {
   const auto number = [&](const char* name) { return Rcpp::as<double>(prior[name]); };
-  return {Rcpp::as<std::string>(prior["name"]), Rcpp::as<std::vector<double>>(prior["parameters"]),
-          number("log_mass"), number("unit"), number("power"), number("shift"), number("lower"), number("upper"), number("start")};
+  return {Rcpp::as<std::string>(prior["name"]),
+          Rcpp::as<std::vector<double>>(prior["parameters"]),
+          number("log_mass"),
+          number("unit"),
+          number("power"),
+          number("shift"),
+          number("lower"),
+          number("upper"),
+          number("start")};
 }
 
 inline Priors as_priors(const Rcpp::List& structure) {
@@ -55,9 +62,11 @@ inline Priors as_priors(const Rcpp::List& structure) {
       }
     }
   }
-  for (const Rcpp::List prior : Rcpp::List(structure["family"])) priors.family.push_back(as_scalar_prior(prior));
+  for (const Rcpp::List prior : Rcpp::List(structure["family"]))
+    priors.family.push_back(as_scalar_prior(prior));
   for (const Rcpp::List prior : Rcpp::List(structure["other_priors"])) {
-    priors.coefficients.push_back({Rcpp::as<int>(prior["coefficient"]) - 1, as_scalar_prior(prior)});
+    priors.coefficients.push_back(
+        {Rcpp::as<int>(prior["coefficient"]) - 1, as_scalar_prior(prior)});
   }
   priors.threshold_means = Rcpp::as<std::vector<double>>(structure["threshold_means"]);
   return priors;
@@ -67,9 +76,10 @@ inline Priors as_priors(const Rcpp::List& structure) {
 struct Structure {
   Structure(const Rcpp::List& structure, InstructionSet set)
       : kernels(kernels_for(set)),
-        layout(factor_sizes(structure), as_indices(structure["chain"]), Rcpp::as<int>(structure["coefficients"])),
+        layout(factor_sizes(structure), as_indices(structure["chain"]),
+               Rcpp::as<int>(structure["coefficients"])),
         hyper(layout,
-              Rf_isNull(structure["distribution"]) != 0
+              !structure.containsElementNamed("distribution")
                   ? ResponseTraits{}
                   : kernels.likelihood(Rcpp::as<std::string>(structure["distribution"]))->traits(),
               as_priors(structure), graph_kernels_for(set)) {}

@@ -90,5 +90,6 @@ Rcpp::List core_trace_theta(SEXP model, const Rcpp::List& structure) {
   graph.add_term(traced.log_covariance_prior + traced.log_family_prior);
   Rcpp::List roots;
   for (const Expr& root : traced.roots) roots.push_back(r_expr(root, model));
-  return Rcpp::List::create(Named("theta") = r_expr(theta, model), Named("roots") = roots, Named("family") = r_expr(traced.family, model));
+  return Rcpp::List::create(Named("theta") = r_expr(theta, model), Named("roots") = roots,
+                            Named("family") = r_expr(traced.family, model));
 }

@@ -22,8 +22,8 @@ LocalEffects as_local(const Rcpp::List& local) {
 
 }  // namespace
 
-// For each draw of θ, in rows: each factor's covariance matrix and its Cholesky factor, or for a shared
-// scale its square and itself, and the family's parameters.
+// For each draw of θ, in rows: each factor's covariance matrix and its Cholesky factor, or for a
+// shared scale its square and itself, and the family's parameters.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List core_natural_parameters(const Rcpp::List& structure, const Rcpp::NumericMatrix& theta) {
   const Structure model(structure, widest_instruction_set("avx512"));
@@ -48,7 +48,8 @@ Rcpp::List core_natural_parameters(const Rcpp::List& structure, const Rcpp::Nume
     for (const Matrix& each : matrices) list.push_back(r_matrix(each));
     return list;
   };
-  return Rcpp::List::create(Named("covariances") = r_list(covariances), Named("roots") = r_list(roots), Named("family") = r_matrix(family));
+  return Rcpp::List::create(Named("covariances") = r_list(covariances),
+                            Named("roots") = r_list(roots), Named("family") = r_matrix(family));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -1,4 +1,5 @@
-// y is beta distributed with mean μ = F(η) and shapes μ phi and (1 - μ) phi, and is counted `weight` times.
+// y is beta distributed with mean μ = F(η) and shapes μ phi and (1 - μ) phi, and is counted
+// `weight` times.
 #pragma once
 
 #include <vector>
@@ -29,9 +30,12 @@ class Beta {
     Lanes weight;
   };
 
-  explicit Beta(const std::vector<double>& dispersion) : phi_(1 / (dispersion[0] * dispersion[0])) {}
+  explicit Beta(const std::vector<double>& dispersion)
+      : phi_(1 / (dispersion[0] * dispersion[0])) {}
 
-  ELBO_INLINE Row row(const Lanes& y, const Lanes& weight) const { return {{log(y), log1p(-y)}, weight}; }
+  ELBO_INLINE Row row(const Lanes& y, const Lanes& weight) const {
+    return {{log(y), log1p(-y)}, weight};
+  }
 
   // Too long to be worth a copy in each loop.
   __attribute__((noinline)) Lanes log_kernel(const Row& row, const Lanes& eta) const {
@@ -39,7 +43,9 @@ class Beta {
     return row.weight * beta_log_kernel(row.logs, phi_ * exp(mean.lower), phi_ * exp(mean.upper));
   }
 
-  ELBO_INLINE Lanes log_normaliser(const Row& row) const { return row.weight * beta_log_normaliser<Lanes>(phi_); }
+  ELBO_INLINE Lanes log_normaliser(const Row& row) const {
+    return row.weight * beta_log_normaliser<Lanes>(phi_);
+  }
 
  private:
   double phi_;

@@ -1,5 +1,5 @@
-// y has Student's t distribution with centre η, scale sigma and `nu` degrees of freedom, and is counted
-// `weight` times.
+// y has Student's t distribution with centre η, scale sigma and `nu` degrees of freedom, and is
+// counted `weight` times.
 #pragma once
 
 #include <cmath>

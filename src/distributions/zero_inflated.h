@@ -24,7 +24,9 @@ class ZeroInflated {
         log_rest_(std::log1p(-parameters.back())),
         log_odds_(std::log(parameters.back()) - log_rest_) {}
 
-  ELBO_INLINE Row row(const Lanes& y, const Lanes& weight) const { return {count_.row(y, 1.0), weight}; }
+  ELBO_INLINE Row row(const Lanes& y, const Lanes& weight) const {
+    return {count_.row(y, 1.0), weight};
+  }
 
   // At zero, a count's kernel is its whole log probability.
   ELBO_INLINE Lanes log_kernel(const Row& row, const Lanes& eta) const {

@@ -35,8 +35,8 @@ double pareto_shape(const Vector& log_weights) {
   return smooth_tail(weights);
 }
 
-// The tail is fitted by Zhang and Stephens's (2009) estimate: the posterior mean of b = -k / sigma over
-// a grid, with k profiled out. That is then shrunk towards 0.5, as if by ten more draws.
+// The tail is fitted by Zhang and Stephens's (2009) estimate: the posterior mean of b = -k / sigma
+// over a grid, with k profiled out. That is then shrunk towards 0.5, as if by ten more draws.
 double smooth_tail(Vector& weights) {
   const auto draws = static_cast<double>(weights.size());
   const auto size = static_cast<Index>(std::ceil(std::min(draws / 5, 3 * std::sqrt(draws))));
@@ -56,7 +56,8 @@ double smooth_tail(Vector& weights) {
   const auto shape = [&](double b) {
     const Eigen::ArrayXd factors = 1 - b * excess;
     double total = 0;
-    for (Index j = 0; j < size; j += 4) total += std::log(factors.segment(j, std::min<Index>(4, size - j)).prod());
+    for (Index j = 0; j < size; j += 4)
+      total += std::log(factors.segment(j, std::min<Index>(4, size - j)).prod());
     return total / n;
   };
   const Index steps = 30 + static_cast<Index>(std::sqrt(n));
@@ -73,7 +74,8 @@ double smooth_tail(Vector& weights) {
   const double sigma = -shape(b) / b;
   for (Index j = 0; j < size && std::isfinite(k); ++j) {
     const double above = std::log1p(-(static_cast<double>(j) + 0.5) / n);
-    weights[tail[j].second] = std::min(cutoff + sigma * std::expm1(-k * above) / k, ranked.back().first);
+    weights[tail[j].second] =
+        std::min(cutoff + sigma * std::expm1(-k * above) / k, ranked.back().first);
   }
   // Only overflow leaves no estimate, and only a very heavy tail overflows.
   return std::isnan(k) ? INFINITY : k;
@@ -88,7 +90,8 @@ LeftOut leave_out(const Eigen::Ref<const Vector>& log_likelihoods) {
   const Eigen::ArrayXd likelihoods = ratios.array().inverse();
   const double mean = (weights.array() * likelihoods).sum();
   const double variance = (weights.array() * (likelihoods / mean - 1)).square().sum();
-  return {least + std::log(mean), log_mean_exp(log_likelihoods), std::sqrt(std::log1p(variance)), k, effective_size(weights)};
+  return {least + std::log(mean), log_mean_exp(log_likelihoods), std::sqrt(std::log1p(variance)), k,
+          effective_size(weights)};
 }
 
 // At the answer, a logistic regression that tells the samples apart errs as often in each

@@ -102,3 +102,99 @@ reference_cases <- lapply(
   ),
   function(make) function() withr::with_seed(1, make())
 )
+
+# Cases for tools/nuts/priors.stan. `stan` tells that program what `prior` tells vi_glm().
+prior_case <- function(formula, data, family = gaussian(), prior = NULL, ...) {
+  c(model_case(formula, data, family), list(prior = prior, stan = list(...)))
+}
+
+standard_births <- function() {
+  data.frame(
+    low = MASS::birthwt$low,
+    scale(MASS::birthwt[c("age", "lwt", "smoke", "ptl", "ht", "ui", "ftv")])
+  )
+}
+
+prior_cases <- list(
+  student = function() prior_case(Reaction ~ Days + (1 | Subject), lme4::sleepstudy, student()),
+  outliers = function() prior_case(calls ~ year, MASS::phones, student()),
+  lognormal = function() prior_case(weight ~ Time + Diet + (1 | Chick), ChickWeight, lognormal()),
+  beta = function() prior_case(I(Agriculture / 100) ~ Education + Examination, swiss, Beta()),
+  beta_groups = function() prior_case(I(uptake / 50) ~ log(conc) + Type + (1 | Plant), CO2, Beta()),
+  zero_poisson = function() {
+    prior_case(count ~ mined + (1 | site), glmmTMB::Salamanders, zero_inflated_poisson())
+  },
+  zero_negbinomial = function() {
+    prior_case(Days ~ Eth + Sex + Age, MASS::quine, zero_inflated_negbinomial())
+  },
+  categorical = function() prior_case(Species ~ Sepal.Length + Sepal.Width, iris, categorical()),
+  categorical_groups = function() {
+    prior_case(
+      resp ~ Gender + (1 | item),
+      subset(lme4::VerbAgg, as.integer(id) <= 25),
+      categorical()
+    )
+  },
+  normal_prior = function() {
+    prior_case(
+      low ~ . - w,
+      standard_births(),
+      binomial(),
+      list(b_age ~ normal(0.5, 0.1)),
+      kind = c(1, 0, 0, 0, 0, 0, 0),
+      location = 0.5,
+      spread = 0.1
+    )
+  },
+  heavy_prior = function() {
+    prior_case(
+      low ~ . - w,
+      standard_births(),
+      binomial(),
+      list(b ~ student_t(3, 0, 0.2)),
+      kind = 2,
+      spread = 0.2
+    )
+  },
+  conflicting_prior = function() {
+    prior_case(
+      Reaction ~ Days + (1 | Subject),
+      lme4::sleepstudy,
+      prior = list(b ~ student_t(3, 0, 0.3)),
+      kind = 2,
+      spread = 0.3
+    )
+  },
+  bounded_prior = function() {
+    prior_case(
+      low ~ . - w,
+      standard_births(),
+      binomial(),
+      list(b ~ normal(0, 1, lower = 0)),
+      kind = 3
+    )
+  },
+  horseshoe = function() {
+    prior_case(
+      low ~ . - w,
+      standard_births(),
+      binomial(),
+      list(b ~ horseshoe(scale_global = 0.3, scale_slab = 2)),
+      kind = 4,
+      spread = 0.3
+    )
+  },
+  scale_priors = function() {
+    prior <- list(sd ~ exponential(0.2), cor ~ lkj_corr(3), sigma ~ exponential(0.5))
+    prior_case(
+      Reaction ~ Days + (Days | Subject),
+      lme4::sleepstudy,
+      prior = prior,
+      scale_rate = 0.2,
+      lkj_shape = 3,
+      sigma_rate = 0.5
+    )
+  },
+  smooth = function() prior_case(accel ~ s(times), MASS::mcycle),
+  binary_smooth = function() prior_case(type ~ bmi + s(age, k = 6), MASS::Pima.tr, binomial())
+)

@@ -46,3 +46,10 @@ quietly_unreliable <- function(expr) suppressWarnings(expr, classes = "elbo_unre
 plain_draws <- function(fit, ...) unclass(posterior::as_draws_matrix(fit, ...))
 
 log_sum_exp <- function(x) max(x) + log(sum(exp(x - max(x))))
+
+# Some peers warn as they load, about their own use of other packages.
+skip_without <- function(...) {
+  for (package in c(...)) {
+    suppressWarnings(testthat::skip_if_not_installed(package))
+  }
+}

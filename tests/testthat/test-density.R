@@ -67,8 +67,7 @@ test_that("a compiled density is fitted through the header", {
 
 test_that("a TMB object and a Stan model give their exact posteriors", {
   skip_on_cran()
-  skip_if_not_installed("glmmTMB")
-  skip_if_not_installed("rstanarm")
+  skip_without("glmmTMB", "rstanarm")
   withr::local_seed(1)
   d <- data.frame(y = c(2, 0, 3, 1))
   # Under a flat prior on its log, the rate is gamma(6, 4).

@@ -1,13 +1,12 @@
 # Errors are in units of NUTS's sds, after allowing two standard errors for NUTS's own noise.
-for (name in names(reference_cases)) {
+cases <- c(reference_cases, prior_cases)
+for (name in names(cases)) {
   test_that(paste("the posterior is the one that NUTS finds:", name), {
-    for (package in c("lme4", "MASS", "posterior")) {
-      skip_if_not_installed(package)
-    }
+    skip_without("lme4", "glmmTMB", "MASS", "mgcv", "posterior")
     withr::local_seed(1)
-    case <- reference_cases[[name]]()
+    case <- cases[[name]]()
     nuts <- read.csv(test_path("reference", paste0(name, ".csv")))
-    fit <- vi_glm(case$formula, case$data, case$family, weights = w)
+    fit <- vi_glm(case$formula, case$data, case$family, weights = w, prior = case$prior)
     draws <- plain_draws(fit, ndraws = 20000, variable = nuts$variable)
     tails <- t(apply(draws, 2, quantile, c(0.05, 0.95)))
     noise <- 2 / sqrt(nuts$ess)

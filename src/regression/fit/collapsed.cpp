@@ -51,8 +51,10 @@ Batch Collapsed::log_density(const Vector& point, const BatchMatrix& inner) cons
   const double shared = theta.log_prior() + theta.log_root_precision - frame.log_root_precision() +
                         problem_.source.log_normaliser(theta.family);
   Batch values = problem_.source.integrate(theta, globals);
-  const Batch ratios = problem_.hyper.coefficient_log_ratio(globals.bottomRows(problem_.layout.coefficients));
-  for (Index lane = 0; lane < kLanes; ++lane) values[lane] += log_prior[lane] + ratios[lane] + shared;
+  const Batch ratios =
+      problem_.hyper.coefficient_log_ratio(globals.bottomRows(problem_.layout.coefficients));
+  for (Index lane = 0; lane < kLanes; ++lane)
+    values[lane] += log_prior[lane] + ratios[lane] + shared;
   return values;
 }
 

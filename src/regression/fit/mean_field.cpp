@@ -177,9 +177,9 @@ class MeanField {
     family_.fit(
         [&](const Vector& point) {
           const Theta theta = at_family(point);
-          const double normaliser =
-              traits.quadratic ? unit_normaliser - rows * std::log(theta.family[0])
-                               : source.log_normaliser(theta.family);
+          const double normaliser = traits.quadratic
+                                        ? unit_normaliser - rows * std::log(theta.family[0])
+                                        : source.log_normaliser(theta.family);
           return theta.log_family_prior + normaliser +
                  (traits.proportional ? theta.site_scale * unit_kernel : kernel(theta));
         },

@@ -96,7 +96,8 @@ class SiteVisitor {
     for (Index i = 0; i < chunk_.rows; ++i) {
       std::size_t rule = 0;
       if (!Family::kTraits.quadratic) {
-        for (const double limit : kSiteVarianceLimits) rule += chunk_.variance[i] > limit * unit ? 1 : 0;
+        for (const double limit : kSiteVarianceLimits)
+          rule += chunk_.variance[i] > limit * unit ? 1 : 0;
       }
       RowBatch& batch = waiting[rule];
       batch.rows[batch.size++] = i;

@@ -12,7 +12,8 @@ namespace {
 // Its outputs are the two log priors, each term's root, and the family's parameters.
 Program theta_program(const Priors& priors) {
   Graph graph;
-  const TracedTheta theta = trace_theta(graph.input(priors.covariance_size() + priors.family_size()), priors);
+  const TracedTheta theta =
+      trace_theta(graph.input(priors.covariance_size() + priors.family_size()), priors);
   std::vector<Expr> outputs{graph.as_slots(theta.log_covariance_prior), theta.log_family_prior};
   outputs.insert(outputs.end(), theta.roots.begin(), theta.roots.end());
   outputs.push_back(theta.family);
@@ -27,7 +28,8 @@ Program ratio_program(const Priors& priors, Index coefficients) {
 
 }  // namespace
 
-Hyperparameters::Hyperparameters(const Layout& layout, ResponseTraits traits, Priors priors, const GraphKernels& kernels)
+Hyperparameters::Hyperparameters(const Layout& layout, ResponseTraits traits, Priors priors,
+                                 const GraphKernels& kernels)
     : layout_(layout),
       traits_(traits),
       priors_(std::move(priors)),
@@ -63,7 +65,8 @@ Vector Hyperparameters::start() const {
 }
 
 Hyperparameters::Natural Hyperparameters::natural(const Vector& theta) const {
-  const Vector outputs = Machine::Run(theta_machine_, theta.replicate<1, kLanes>(), {}).outputs().col(0);
+  const Vector outputs =
+      Machine::Run(theta_machine_, theta.replicate<1, kLanes>(), {}).outputs().col(0);
   Natural result{{}, {}, outputs[0], outputs[1]};
   const double* next = outputs.data() + 2;
   for (Index f = 0; f < count(priors_.factors); ++f) {
@@ -92,9 +95,11 @@ Theta Hyperparameters::at(const Vector& theta) const {
   for (Index f = 0; f < count(parts.roots); ++f) {
     const Matrix& root = parts.roots[f];
     const Index width = layout_.sizes[f].width();
-    const Matrix precision = root.size() == 1 ? Matrix::Identity(width, width) / (root(0) * root(0)) : inverse_from_cholesky(root);
+    const Matrix precision = root.size() == 1 ? Matrix::Identity(width, width) / (root(0) * root(0))
+                                              : inverse_from_cholesky(root);
     result.precision.emplace_back(precision.data(), precision.data() + precision.size());
-    result.log_root_precision -= static_cast<double>(layout_.sizes[f].levels * width) * root.diagonal().array().log().mean();
+    result.log_root_precision -=
+        static_cast<double>(layout_.sizes[f].levels * width) * root.diagonal().array().log().mean();
   }
   gather_chain(result);
   return result;
@@ -119,7 +124,8 @@ void Hyperparameters::gather_chain(Theta& theta) const {
 
 Vector Hyperparameters::coefficient_precision() const {
   Vector precision = Vector::Constant(layout_.coefficients, 1 / (kPriorScale * kPriorScale));
-  if (!priors_.threshold_means.empty()) precision[0] *= static_cast<double>(priors_.threshold_means.size());
+  if (!priors_.threshold_means.empty())
+    precision[0] *= static_cast<double>(priors_.threshold_means.size());
   return precision;
 }
 

@@ -21,7 +21,8 @@ class Hyperparameters {
     double log_family_prior;
   };
 
-  Hyperparameters(const Layout& layout, ResponseTraits traits, Priors priors, const GraphKernels& kernels);
+  Hyperparameters(const Layout& layout, ResponseTraits traits, Priors priors,
+                  const GraphKernels& kernels);
 
   Index size() const { return covariance_size() + family_size(); }
   Index covariance_size() const { return priors_.covariance_size(); }

@@ -11,7 +11,8 @@ namespace {
 Expr log_prior_of(const Expr& value, const ScalarPrior& prior) {
   const bool linear = prior.power == 1;
   const Expr quantity = prior.unit * (linear ? value : exp(prior.power * log(value))) + prior.shift;
-  const Expr log_slope = (linear ? 0.0 : (prior.power - 1) * log(value)) + std::log(std::abs(prior.unit * prior.power));
+  const Expr log_slope = (linear ? 0.0 : (prior.power - 1) * log(value)) +
+                         std::log(std::abs(prior.unit * prior.power));
   if (prior.name == "flat") return log_slope;
   const std::vector<Expr> parameters(prior.parameters.begin(), prior.parameters.end());
   return log_density(prior.name, quantity, parameters) + log_slope - prior.log_mass;
@@ -32,7 +33,8 @@ class Reader {
     return value;
   }
 
-  // Under LKJ, the partial correlations are independent betas (Lewandowski, Kurowicka and Joe, 2009).
+  // Under LKJ, the partial correlations are independent betas (Lewandowski, Kurowicka and Joe,
+  // 2009).
   Expr root(const TermPrior& term) {
     std::vector<Expr> scales;
     for (const ScalarPrior& prior : term.scales) scales.push_back(scalar(prior));
@@ -54,8 +56,9 @@ class Reader {
     return join(entries);
   }
 
-  // The thresholds' common shift is the first coefficient, so that it can trade off against the group
-  // effects as an intercept does. Centring them on their prior means makes the two priors independent.
+  // The thresholds' common shift is the first coefficient, so that it can trade off against the
+  // group effects as an intercept does. Centring them on their prior means makes the two priors
+  // independent.
   Expr thresholds(const std::vector<double>& means) {
     const auto size = static_cast<double>(means.size());
     std::vector<Expr> rising{0.0};
@@ -92,7 +95,9 @@ Index Priors::covariance_size() const {
   return size;
 }
 
-Index Priors::family_size() const { return threshold_means.empty() ? count(family) : count(threshold_means) - 1; }
+Index Priors::family_size() const {
+  return threshold_means.empty() ? count(family) : count(threshold_means) - 1;
+}
 
 TracedTheta trace_theta(const Expr& theta, const Priors& priors) {
   Reader reader(theta);

@@ -1,7 +1,7 @@
 // A regression's priors, and the graph that takes the unconstrained vector θ to what it stands for.
 //
-// For each group term in turn, θ holds its scales and then atanh of its canonical partial correlations.
-// The family's parameters, or the log gaps between its thresholds, come last.
+// For each group term in turn, θ holds its scales and then atanh of its canonical partial
+// correlations. The family's parameters, or the log gaps between its thresholds, come last.
 #pragma once
 
 #include <string>

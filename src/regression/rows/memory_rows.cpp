@@ -58,8 +58,7 @@ class MemoryRows final : public RowSource {
       kernels.whiten(design, parts[c].data(), chunk.rows, chunk.x.data());
     });
     for (const Layout::Placement& link : layout.chain) ladders_.push_back(rule_ladder(link.width));
-    if (!likelihood_->traits().parameters)
-      fixed_normaliser_ = sum_normalisers({});
+    if (!likelihood_->traits().parameters) fixed_normaliser_ = sum_normalisers({});
   }
 
   Index rows() const override { return rows_; }
