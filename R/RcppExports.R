@@ -21,6 +21,14 @@ core_gradient_draws <- function(model, means, sds, method, devices, repeats, eng
     .Call(`_elbo_core_gradient_draws`, model, means, sds, method, devices, repeats, engine)
 }
 
+core_fit_factors <- function(values, structure, method, engine) {
+    .Call(`_elbo_core_fit_factors`, values, structure, method, engine)
+}
+
+core_score_rows <- function(values, structure, weights, batches, outputs, engine) {
+    .Call(`_elbo_core_score_rows`, values, structure, weights, batches, outputs, engine)
+}
+
 core_new_graph <- function() {
     .Call(`_elbo_core_new_graph`)
 }
@@ -81,6 +89,14 @@ core_categories <- function(model) {
     .Call(`_elbo_core_categories`, model)
 }
 
+core_fit_mixture <- function(numbers, others, weights, description, method, engine) {
+    .Call(`_elbo_core_fit_mixture`, numbers, others, weights, description, method, engine)
+}
+
+core_invert_precisions <- function(precisions, scores) {
+    .Call(`_elbo_core_invert_precisions`, precisions, scores)
+}
+
 core_gauss_hermite <- function(nodes) {
     .Call(`_elbo_core_gauss_hermite`, nodes)
 }
@@ -131,5 +147,13 @@ core_effect_draws <- function(structure, local, theta, globals, wanted, seed, en
 
 core_predictor_moments <- function(structure, local, design, theta, globals, weights, engine) {
     .Call(`_elbo_core_predictor_moments`, structure, local, design, theta, globals, weights, engine)
+}
+
+core_select_data <- function(x, y, covariates, binary, method, engine) {
+    .Call(`_elbo_core_select_data`, x, y, covariates, binary, method, engine)
+}
+
+core_select_summaries <- function(z, correlations, rows, method, engine) {
+    .Call(`_elbo_core_select_summaries`, z, correlations, rows, method, engine)
 }
 

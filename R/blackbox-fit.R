@@ -1,5 +1,4 @@
 # What vi_blackbox() and vi_density() share: their methods of inference, and the fit that they return.
-# Its `posterior` holds weighted `draws` of every variable, in rows.
 
 most_variables <- c(fullrank = 300, flow = 50)
 
@@ -113,29 +112,6 @@ fit_blackbox <- function(fit, method, run) {
 }
 
 #' @export
-resample.elbo_blackbox <- function(fit, ndraws) {
-  list(picked = systematic_picks(fit$posterior$weights, ndraws))
-}
-
-#' @export
-parameter_draws.elbo_blackbox <- function(fit, sample) {
-  draws <- fit$posterior$draws
-  if (is.null(sample$picked)) draws else draws[sample$picked, , drop = FALSE]
-}
-
-#' @export
-local_names.elbo_blackbox <- function(fit) character()
-
-#' @export
-local_draws.elbo_blackbox <- function(fit, sample, which) NULL
-
-#' @export
-parameter_groups.elbo_blackbox <- function(fit, names) {
-  arrays <- sub("\\[.*", "", names)
-  list(table = ifelse(arrays %in% fit$keep, "Defined quantities", "Parameters"), panel = arrays)
-}
-
-#' @export
 describe.elbo_blackbox <- function(fit) {
   method <- fit$method
   parts <- c(
@@ -165,9 +141,4 @@ describe.elbo_blackbox <- function(fit) {
     if (fit$diagnostics$modes > 1) paste(fit$diagnostics$modes, "modes")
   )
   c(fit$description, Method = toString(parts))
-}
-
-#' @export
-labelled_shapes.elbo_blackbox <- function(fit) {
-  Filter(function(shape) !is.null(shape$labels), fit$shapes)
 }

@@ -88,6 +88,10 @@ doubts <- list(
     "The posterior has a region too narrow or curved to reach, so the answer may be wrong.",
     "Give the scales tighter priors, and declare each parameter's bounds."
   ),
+  starts = c(
+    "No two starts agreed on the best bound, so a better fit may exist.",
+    "Ask for fewer components, factors or effects, or compare fits under other seeds."
+  ),
   modes = c(
     "The posterior has many modes, and some may have been missed.",
     "If its components are exchangeable, identify them with `ordered = TRUE` or with their priors."

@@ -115,7 +115,7 @@ plot_effects <- function(fit, variable, level) {
 }
 
 # Colours that readers with any colour vision can tell apart.
-series_colours <- function(size, title) {
+series_colours <- function(size, title, always = FALSE) {
   colours <- if (size <= 6) {
     c(ink, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
   } else {
@@ -125,7 +125,7 @@ series_colours <- function(size, title) {
     title,
     values = colours,
     aesthetics = c("colour", "fill"),
-    guide = if (size > 1) "legend" else "none"
+    guide = if (size > 1 || always) "legend" else "none"
   )
 }
 

@@ -61,10 +61,11 @@ plot.elbo_fit <- function(
     predictive = plot_predictive(x, variable, level),
     trace = plot_trace(x)
   )
-  if (!x$diagnostics$reliable) {
-    plot <- plot + ggplot2::labs(subtitle = "This fit is not reliable: see vi_diagnostics().")
-  }
-  plot
+  flagged(x, plot)
+}
+
+flagged <- function(fit, plot) {
+  if (fit$diagnostics$reliable) plot else plot + ggplot2::labs(subtitle = "This fit is not reliable: see vi_diagnostics().")
 }
 
 ink <- "#1f5a85"

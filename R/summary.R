@@ -59,6 +59,10 @@ is_shown <- function(names) {
 #' @export
 print.summary.elbo_fit <- function(x, digits = 2, ...) {
   cat(sprintf("%s %s\n", format(paste0(names(x$description), ":")), x$description), sep = "")
+  for (title in names(Filter(length, x$findings))) {
+    cat("\n", title, ":\n", sep = "")
+    print(x$findings[[title]], row.names = FALSE, right = FALSE)
+  }
   shown <- is_shown(rownames(x$parameters))
   rows <- split(which(shown), in_order(x$tables[shown]))
   for (kind in names(rows)) {

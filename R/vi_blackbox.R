@@ -71,7 +71,7 @@ vi_blackbox <- function(
   shapes <- tracer$shapes[parsed$parameters]
   fit <- list(
     format = 1L,
-    call = match.call(),
+    call = slim_call(match.call()),
     model = exprs,
     data = data,
     env = env,
@@ -81,7 +81,7 @@ vi_blackbox <- function(
     description = describe_model(parsed, shapes)
   )
   fit_blackbox(
-    structure(fit, class = c("elbo_model", "elbo_blackbox", "elbo_fit")),
+    structure(fit, class = c("elbo_model", "elbo_blackbox", "elbo_sampled", "elbo_fit")),
     method,
     function(method) {
       own <- if (method$correct == tracer$adaptive) {

@@ -56,14 +56,12 @@ vi_density <- function(
   outputs <- joined(list(map$value, total(map$log_slope)))
   fit <- list(
     format = 1L,
-    call = match.call(),
+    call = slim_call(match.call()),
     control = control,
     description = c(Density = source$description, Parameters = big(size))
   )
-  # A call made by do.call() would hold the density itself.
-  fit$call[vapply(fit$call, function(x) !is.language(x) && !is.atomic(x), NA)] <- list(quote(.))
   fit <- fit_blackbox(
-    structure(fit, class = c("elbo_blackbox", "elbo_fit")),
+    structure(fit, class = c("elbo_blackbox", "elbo_sampled", "elbo_fit")),
     method,
     function(method) {
       method <- method_for(method, c(continuous = size, discrete = 0))

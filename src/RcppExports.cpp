@@ -76,6 +76,34 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_fit_factors
+Rcpp::List core_fit_factors(const Rcpp::NumericMatrix& values, const Rcpp::List& structure, const Rcpp::List& method, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_fit_factors(SEXP valuesSEXP, SEXP structureSEXP, SEXP methodSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type structure(structureSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type method(methodSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_fit_factors(values, structure, method, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_score_rows
+Rcpp::NumericMatrix core_score_rows(const Rcpp::NumericMatrix& values, const Rcpp::List& structure, const std::vector<double>& weights, int batches, int outputs, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_score_rows(SEXP valuesSEXP, SEXP structureSEXP, SEXP weightsSEXP, SEXP batchesSEXP, SEXP outputsSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type structure(structureSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< int >::type batches(batchesSEXP);
+    Rcpp::traits::input_parameter< int >::type outputs(outputsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_score_rows(values, structure, weights, batches, outputs, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_new_graph
 SEXP core_new_graph();
 RcppExport SEXP _elbo_core_new_graph() {
@@ -246,6 +274,32 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_fit_mixture
+Rcpp::List core_fit_mixture(const Rcpp::NumericMatrix& numbers, const Rcpp::NumericMatrix& others, const std::vector<double>& weights, const Rcpp::List& description, const Rcpp::List& method, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_fit_mixture(SEXP numbersSEXP, SEXP othersSEXP, SEXP weightsSEXP, SEXP descriptionSEXP, SEXP methodSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type numbers(numbersSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type others(othersSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type description(descriptionSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type method(methodSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_fit_mixture(numbers, others, weights, description, method, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_invert_precisions
+Rcpp::NumericMatrix core_invert_precisions(SEXP precisions, const Rcpp::NumericMatrix& scores);
+RcppExport SEXP _elbo_core_invert_precisions(SEXP precisionsSEXP, SEXP scoresSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type precisions(precisionsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type scores(scoresSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_invert_precisions(precisions, scores));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_gauss_hermite
 Rcpp::List core_gauss_hermite(int nodes);
 RcppExport SEXP _elbo_core_gauss_hermite(SEXP nodesSEXP) {
@@ -405,6 +459,35 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_select_data
+Rcpp::List core_select_data(SEXP x, const std::vector<double>& y, const Rcpp::NumericMatrix& covariates, bool binary, const Rcpp::List& method, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_select_data(SEXP xSEXP, SEXP ySEXP, SEXP covariatesSEXP, SEXP binarySEXP, SEXP methodSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type covariates(covariatesSEXP);
+    Rcpp::traits::input_parameter< bool >::type binary(binarySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type method(methodSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_select_data(x, y, covariates, binary, method, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_select_summaries
+Rcpp::List core_select_summaries(const std::vector<double>& z, SEXP correlations, double rows, const Rcpp::List& method, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_select_summaries(SEXP zSEXP, SEXP correlationsSEXP, SEXP rowsSEXP, SEXP methodSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type z(zSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type correlations(correlationsSEXP);
+    Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type method(methodSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_select_summaries(z, correlations, rows, method, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_elbo_core_fit_model", (DL_FUNC) &_elbo_core_fit_model, 3},
@@ -412,6 +495,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_elbo_core_describe_pointer", (DL_FUNC) &_elbo_core_describe_pointer, 1},
     {"_elbo_core_log_joint", (DL_FUNC) &_elbo_core_log_joint, 3},
     {"_elbo_core_gradient_draws", (DL_FUNC) &_elbo_core_gradient_draws, 7},
+    {"_elbo_core_fit_factors", (DL_FUNC) &_elbo_core_fit_factors, 4},
+    {"_elbo_core_score_rows", (DL_FUNC) &_elbo_core_score_rows, 6},
     {"_elbo_core_new_graph", (DL_FUNC) &_elbo_core_new_graph, 0},
     {"_elbo_core_inputs", (DL_FUNC) &_elbo_core_inputs, 3},
     {"_elbo_core_note_prior", (DL_FUNC) &_elbo_core_note_prior, 3},
@@ -427,6 +512,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_elbo_core_evaluate", (DL_FUNC) &_elbo_core_evaluate, 5},
     {"_elbo_core_input_counts", (DL_FUNC) &_elbo_core_input_counts, 1},
     {"_elbo_core_categories", (DL_FUNC) &_elbo_core_categories, 1},
+    {"_elbo_core_fit_mixture", (DL_FUNC) &_elbo_core_fit_mixture, 6},
+    {"_elbo_core_invert_precisions", (DL_FUNC) &_elbo_core_invert_precisions, 2},
     {"_elbo_core_gauss_hermite", (DL_FUNC) &_elbo_core_gauss_hermite, 1},
     {"_elbo_core_pareto_shape", (DL_FUNC) &_elbo_core_pareto_shape, 1},
     {"_elbo_core_all_finite", (DL_FUNC) &_elbo_core_all_finite, 1},
@@ -440,6 +527,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_elbo_core_natural_parameters", (DL_FUNC) &_elbo_core_natural_parameters, 2},
     {"_elbo_core_effect_draws", (DL_FUNC) &_elbo_core_effect_draws, 7},
     {"_elbo_core_predictor_moments", (DL_FUNC) &_elbo_core_predictor_moments, 7},
+    {"_elbo_core_select_data", (DL_FUNC) &_elbo_core_select_data, 6},
+    {"_elbo_core_select_summaries", (DL_FUNC) &_elbo_core_select_summaries, 5},
     {NULL, NULL, 0}
 };
 

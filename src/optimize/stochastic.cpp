@@ -17,7 +17,7 @@ class Climber {
   Climber(const NoisyProblem& problem, Optimizer optimizer, const Vector& start)
       : problem_(problem),
         optimizer_(optimizer),
-        rate_(optimizer == Optimizer::kNatural ? 0.3 : 0.1),
+        rate_(problem.caution * (optimizer == Optimizer::kNatural ? 0.3 : 0.1)),
         point_(start),
         safe_(start),
         momentum_(Vector::Zero(start.size())),

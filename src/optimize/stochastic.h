@@ -22,6 +22,7 @@ struct NoisyProblem {
   std::function<Vector(const Vector& point, const Vector& gradient)> natural;
   // Whether two points are the same for all practical purposes.
   std::function<bool(const Vector&, const Vector&)> close;
+  double caution = 1;  // multiplies the first step size
 };
 
 struct Ascent {

@@ -15,6 +15,7 @@
 
 #include "distributions/incomplete.h"
 #include "graph/program.h"
+#include "mixture/pass.h"
 #include "numeric/dense.h"
 #include "regression/kernels/kernels.h"
 
@@ -34,14 +35,17 @@ namespace elbo {
 namespace portable {
 extern const Kernels kKernels;
 extern const GraphKernels kGraphKernels;
+extern const MixtureKernel kMixtureKernel;
 }  // namespace portable
 namespace avx2 {
 extern const Kernels kKernels;
 extern const GraphKernels kGraphKernels;
+extern const MixtureKernel kMixtureKernel;
 }  // namespace avx2
 namespace avx512 {
 extern const Kernels kKernels;
 extern const GraphKernels kGraphKernels;
+extern const MixtureKernel kMixtureKernel;
 }  // namespace avx512
 
 }  // namespace elbo

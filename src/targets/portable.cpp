@@ -19,4 +19,6 @@ const GraphKernels& graph_kernels_for([[maybe_unused]] InstructionSet set) {
   return ELBO_CHOOSE(kGraphKernels);
 }
 
+MixtureKernel mixture_kernel_for([[maybe_unused]] InstructionSet set) { return ELBO_CHOOSE(kMixtureKernel); }
+
 }  // namespace elbo
