@@ -89,6 +89,10 @@ core_categories <- function(model) {
     .Call(`_elbo_core_categories`, model)
 }
 
+core_has_effects <- function(model) {
+    .Call(`_elbo_core_has_effects`, model)
+}
+
 core_fit_mixture <- function(numbers, others, weights, description, method, engine) {
     .Call(`_elbo_core_fit_mixture`, numbers, others, weights, description, method, engine)
 }

@@ -39,8 +39,8 @@ method_for <- function(method, inputs) {
   if (isTRUE(inputs[["continuous"]] > most)) {
     refuse(
       c(
-        "{.code approx = \"{method$approx}\"} takes up to {most} parameters, and there are {big(inputs[['continuous']])}.",
-        i = 'Use {.val auto} or {.val lowrank}.'
+        "{.val {method$approx}} takes up to {most} parameters, and there are {big(inputs[['continuous']])}.",
+        i = "Set {.arg approx} to {.val auto} or {.val lowrank}."
       ),
       "too_large"
     )
@@ -72,13 +72,23 @@ method_for <- function(method, inputs) {
 }
 
 # `run` fits by one method, and returns the core's result with the named `draws`. An uncorrected q has
-# no check of its own, so the default fit is made beside it.
-fit_blackbox <- function(fit, method, run) {
+# no check of its own, so the default fit is made beside it. If `adaptive` coordinates fail, the model's own
+# get a turn.
+fit_blackbox <- function(fit, method, run, adaptive = FALSE) {
   fitted <- function(method) {
     result <- tryCatch(
       run(method),
       `std::length_error` = function(error) {
         refuse("The model is too large: it must keep over 20 million values at once.", "too_large")
+      },
+      `std::range_error` = function(error) {
+        refuse(
+          c(
+            "The log density rises without end.",
+            i = "If it is a negative log likelihood, as for {.fn optim}, change its sign."
+          ),
+          "numerical_failure"
+        )
       },
       `std::domain_error` = function(error) {
         refuse(
@@ -96,6 +106,10 @@ fit_blackbox <- function(fit, method, run) {
     fit
   }
   result <- fitted(method)
+  if (method$correct && !result$diagnostics$reliable && isTRUE(adaptive)) {
+    as_written <- fitted(c(method, as_written = TRUE))
+    if (as_written$diagnostics$reliable) result <- as_written
+  }
   if (!method$correct) {
     method[c(
       "approx",

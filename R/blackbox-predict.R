@@ -6,7 +6,31 @@ frozen <- function(expr, values, unknowns) {
     return(expr)
   }
   name <- call_name(expr)
-  summaries <- c("mean", "median", "sd", "var", "mad", "min", "max", "colMeans")
+  if (name %in% c("ave", "rank", "order", "cut", "duplicated")) {
+    refuse(
+      c(
+        "{.code {deparse1(expr)}} depends on the other rows, so it can't be trusted on new data.",
+        i = "Compute it beforehand, as a column of the data."
+      ),
+      "bad_model"
+    )
+  }
+  summaries <- c(
+    "unique",
+    "levels",
+    "table",
+    "tapply",
+    "quantile",
+    "range",
+    "mean",
+    "median",
+    "sd",
+    "var",
+    "mad",
+    "min",
+    "max",
+    "colMeans"
+  )
   fixed <- all(variables_read(expr) %in% setdiff(names(values), unknowns))
   if (fixed && name %in% c(summaries, "scale", "poly", "ns", "bs")) {
     value <- eval(expr, values)
@@ -32,6 +56,9 @@ merged_data <- function(fit, newdata) {
     new[[name]] <- with_levels(new[[name]], levels(old[[name]]), name)
   }
   both <- intersect(names(new), names(old))
+  if (!length(both) && length(old) > 1) {
+    refuse("{.arg newdata} has none of the model's variables: {.var {names(old)}}.", "bad_data")
+  }
   rows <- vapply(old, NROW, 0)
   resized <- rows[both][rows[both] > 1 & rows[both] != vapply(new[both], NROW, 0)]
   stale <- setdiff(
@@ -106,6 +133,12 @@ name_columns <- function(values, responses, sizes) {
 log_lik.elbo_model <- function(object, newdata = NULL, ndraws = 4000, response = NULL, ...) {
   check_no_dots(...)
   observed <- observe(object, newdata, response, ndraws)
+  if ("target" %in% unlist(lapply(object$model, all.names))) {
+    caution(
+      "The log likelihood has only the observed statements, and none of what {.fn target} adds.",
+      "partial_likelihood"
+    )
+  }
   terms <- lapply(observed$observations, `[[`, "terms")
   absent <- unique(names(Filter(is.null, terms)))
   if (length(absent)) {
@@ -149,4 +182,15 @@ posterior_predict.elbo_model <- function(
     simulate_distribution(each$distribution, rows, ndraws, draws_of)
   })
   name_columns(do.call(cbind, simulated), names(simulated), vapply(simulated, ncol, 0))
+}
+
+#' @export
+predict.elbo_blackbox <- function(object, ...) {
+  refuse(
+    c(
+      "A black-box model has no one mean to predict.",
+      i = "Use {.fn posterior_predict}, or {.arg keep} the quantity."
+    ),
+    "bad_argument"
+  )
 }

@@ -5,7 +5,7 @@ declared_rows <- function(distribution, shape) {
   size <- distribution$event(distribution$values)
   if (!is.null(shape) && (length(shape) > 2 || shape[length(shape)] != size)) {
     mistake(
-      "{.fn {distribution$name}} has {size} variables here, so the brackets must be {.code [{size}]} or {.code [rows, {size}]}."
+      "It has {size} variables, so its brackets must be {.code [{size}]} or {.code [rows, {size}]}."
     )
   }
   if (length(shape) == 2) shape[1] else 1

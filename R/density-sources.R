@@ -27,7 +27,7 @@ density_source <- function(log_density, init, gradient) {
   } else {
     refuse(
       c(
-        "{.arg log_density} must be a function, a TMB object, a {.cls stanfit} or a pointer, not {.cls {class(log_density)}}.",
+        "{.arg log_density} must be a function, TMB object, stanfit or pointer, not {.cls {class(log_density)}}.",
         i = if (inherits(log_density, "stanmodel")) {
           "Give it its data first: {.code rstan::sampling(model, data, chains = 0)}."
         }

@@ -82,7 +82,7 @@ doubts <- list(
   ),
   mixing = c(
     "The approximation could not be brought to the posterior within its budget, so the answer may be wrong.",
-    "Look for parameters that the data and priors leave unidentified, and tighten or drop them."
+    "Look for parameters that the data leave unidentified or whose bounds are not declared, or use NUTS."
   ),
   curvature = c(
     "The posterior has a region too narrow or curved to reach, so the answer may be wrong.",

@@ -6,6 +6,7 @@ new_distribution <- function(name, values, lower = NULL, upper = NULL, ordered =
   for (argument in distribution$names) {
     check_parameter(values[[argument]], argument, name, distribution)
   }
+  values[distribution$simplex] <- lapply(values[distribution$simplex], normalised)
   if (!is.null(lower %||% upper) && !can_truncate(name)) {
     mistake("{.fn {name}} can't be truncated.")
   }
@@ -48,9 +49,21 @@ check_parameter <- function(value, argument, name, distribution) {
 
 is_simplex <- function(x) all(x >= 0) && all(abs(rowSums(as_rows(x, row_count(x))) - 1) < 1e-6)
 
+# Unknown weights can't be checked to sum to 1, so they are made to.
+normalised <- function(x) {
+  if (!is_traced(x)) {
+    x
+  } else if (row_count(x) == 1) {
+    x / total(x)
+  } else {
+    x / row_sums(x)[c(row(x))]
+  }
+}
+
 new_mixture <- function(weights, ..., ordered = FALSE) {
   parts <- list(...)
   check_parameter(weights, "weights", "mixture", list(simplex = "weights"))
+  weights <- normalised(weights)
   if (row_width(weights) != length(parts)) {
     mistake("It has {row_width(weights)} weight{?s} for {length(parts)} component{?s}.")
   }
@@ -218,7 +231,7 @@ observed_values <- function(x, distribution, label) {
   }
   if (any(bad)) {
     mistake(
-      "Element {which(bad)[1]} of {.code {label}} is {x[bad][1]}, which is outside the support of {.fn {distribution$name}}."
+      "Element {which(bad)[1]} of {.code {label}} is {x[bad][1]}, outside the support of {.fn {distribution$name}}."
     )
   }
   x

@@ -179,3 +179,8 @@ as.array.elbo_fit <- function(x, ...) {
     list(iteration = NULL, chain = NULL, variable = colnames(draws))
   )
 }
+
+#' @export
+as.data.frame.elbo_fit <- function(x, row.names = NULL, optional = FALSE, ...) {
+  as.data.frame(as.matrix(x, ...))
+}

@@ -40,6 +40,13 @@ emm_basis.elbo_glm <- function(object, trms, xlev, grid, ndraws = 4000, ...) {
       object$response$scale * do.call(cbind, standard_effect_draws(object, sample, f, 1))
     )
   }
+  # This makes the means those of the response, excess zeros and all.
+  zi <- family_draws(object, sample)$zi
+  if (!is.null(zi)) {
+    kept <- c(kept, ncol(x) + 1)
+    x <- cbind(x, 1)
+    draws <- cbind(draws, log1p(-zi))
+  }
   # The dropped columns decide which combinations can be estimated.
   nbasis <- matrix(NA)
   if (length(kept) < ncol(x)) {

@@ -15,13 +15,26 @@
 #' fit <- vi_factor(~., attitude, k = 1)
 #' predict(fit, attitude[1:3, ])
 #' @export
-predict.elbo_factor <- function(object, newdata = NULL, type = c("scores", "response", "density"), log = FALSE, ...) {
+predict.elbo_factor <- function(
+  object,
+  newdata = NULL,
+  type = c("scores", "response", "density"),
+  log = FALSE,
+  ...
+) {
   check_no_dots(...)
   type <- check_choice(type, c("scores", "response", "density"))
   values <- factor_values(object, table_for(object, newdata))
   k <- nrow(object$rotation)
   outputs <- k + if (type == "response") nrow(values) else 0
-  result <- core_score_rows(values, object$structure, object$weights, if (type == "density") 32 else 0, outputs, engine_settings(object$control))
+  result <- core_score_rows(
+    values,
+    object$structure,
+    object$weights,
+    if (type == "density") 32 else 0,
+    outputs,
+    engine_settings(object$control)
+  )
   if (type == "density") {
     logs <- c(result) - colSums(log(object$scales) * !is.na(values))
     return(if (check_flag(log)) logs else exp(logs))
@@ -38,11 +51,15 @@ predict.elbo_factor <- function(object, newdata = NULL, type = c("scores", "resp
 
 #' @rdname predict.elbo_factor
 #' @export
-coef.elbo_factor <- function(object, ...) mean_arrays(object)
+coef.elbo_factor <- function(object, ...) as_arrays(object, parameter_table(object)[, "median"])
 
 #' @rdname predict.elbo_factor
 #' @export
-plot.elbo_factor <- function(x, type = if (is.null(x$shapes$loading)) "scores" else "loadings", ...) {
+plot.elbo_factor <- function(
+  x,
+  type = if (is.null(x$shapes$loading)) "scores" else "loadings",
+  ...
+) {
   if (!type[1] %in% c("loadings", "scores")) {
     return(NextMethod())
   }
@@ -57,19 +74,30 @@ plot_scores <- function(fit) {
   if (ncol(scores) == 1) {
     return(plot + ggplot2::geom_histogram(bins = 40, fill = ink) + ggplot2::labs(y = "Rows"))
   }
-  plot + ggplot2::geom_point(ggplot2::aes(y = .data$factor2), colour = ink, size = 0.8, alpha = 0.5) + ggplot2::labs(y = "Factor 2")
+  plot +
+    ggplot2::geom_point(ggplot2::aes(y = .data$factor2), colour = ink, size = 0.8, alpha = 0.5) +
+    ggplot2::labs(y = "Factor 2")
 }
 
 # In standard units, with the columns gathered under their strongest factors.
 plot_loadings <- function(fit) {
-  shape <- fit$shapes$loading %||% refuse("A model with a hidden layer has no loadings.", "bad_argument")
+  shape <- fit$shapes$loading %||%
+    refuse("A model with a hidden layer has no loadings.", "bad_argument")
   names <- shape$labels[[1]]
-  table <- as.data.frame(parameter_table(fit)[seq_len(prod(shape$size)), c(1, 3, 4), drop = FALSE] / fit$scales[names])
+  table <- as.data.frame(
+    parameter_table(fit)[seq_len(prod(shape$size)), c(1, 3, 4), drop = FALSE] / fit$scales[names]
+  )
   names(table) <- c("median", "lower", "upper")
   strengths <- matrix(abs(table$median), length(names))
-  table$column <- factor(names, rev(names[order(max.col(strengths, "first"), -apply(strengths, 1, max))]))
+  table$column <- factor(
+    names,
+    rev(names[order(max.col(strengths, "first"), -apply(strengths, 1, max))])
+  )
   table$factor <- in_order(rep(paste("Factor", shape$labels[[2]]), each = length(names)))
-  ggplot2::ggplot(table, ggplot2::aes(.data$median, .data$column, xmin = .data$lower, xmax = .data$upper)) +
+  ggplot2::ggplot(
+    table,
+    ggplot2::aes(.data$median, .data$column, xmin = .data$lower, xmax = .data$upper)
+  ) +
     zero_line() +
     ggplot2::geom_pointrange(colour = ink, size = if (length(names) > 40) 0.05 else 0.3) +
     ggplot2::facet_wrap(ggplot2::vars(.data$factor), nrow = 1) +

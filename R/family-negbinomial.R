@@ -1,3 +1,6 @@
+# The rows of a help table can't be wrapped.
+# nolint start: line_length_linter.
+
 #' Families beyond those of stats
 #'
 #' Below, \eqn{\mu} is the inverse link of the linear predictor \eqn{\eta}.
@@ -20,6 +23,7 @@
 #' vi_glm(stack.loss ~ ., stackloss, student())
 #' @export
 negbinomial <- function(link = "log") new_family("negbinomial", link)
+# nolint end
 
 negbinomial_rules <- function() {
   list(

@@ -55,6 +55,23 @@ has_bar <- function(expr) {
       any(vapply(as.list(expr)[-1], has_bar, NA)))
 }
 
+refuse_covariance_structure <- function(term) {
+  if (
+    call_name(term) %in%
+      c("diag", "cs", "us", "ar1", "toep", "ou", "rr") &&
+      length(term) > 1 &&
+      is_bar(term[[2]])
+  ) {
+    refuse(
+      c(
+        "{.code {deparse1(term)}} is not supported.",
+        i = "Write {.code (x | group)} for correlated effects, or {.code (x || group)} for independent ones."
+      ),
+      "bad_formula"
+    )
+  }
+}
+
 # A sum is a left-deep tree as deep as it has terms, so it is walked by a loop, not by recursion.
 split_bars <- function(expr) {
   signed <- list()
@@ -75,20 +92,7 @@ split_bars <- function(expr) {
       smooths <- c(smooths, term)
       next
     }
-    if (
-      call_name(term) %in%
-        c("diag", "cs", "us", "ar1", "toep", "ou", "rr") &&
-        length(term) > 1 &&
-        is_bar(term[[2]])
-    ) {
-      refuse(
-        c(
-          "{.code {deparse1(term)}} is not supported.",
-          i = "Write {.code (x | group)} for correlated effects, or {.code (x || group)} for independent ones."
-        ),
-        "bad_formula"
-      )
-    }
+    refuse_covariance_structure(term)
     if (has_bar(term)) {
       if (!added || !rlang::is_call(term, "(")) {
         refuse(

@@ -48,6 +48,11 @@ build_frame <- function(parsed, data, extras, na_action) {
       "bad_data"
     )
   }
+  clean_frame(frame, extras)
+}
+
+# Refuses values that can't be used, and drops levels that are not.
+clean_frame <- function(frame, extras) {
   for (name in names(frame)) {
     values <- frame[[name]]
     if (if (is.double(values)) !core_all_finite(values) else anyNA(unclass(values))) {

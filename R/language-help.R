@@ -1,3 +1,6 @@
+# The rows of a help table can't be wrapped.
+# nolint start: line_length_linter.
+
 #' The model language
 #'
 #' A model for [vi_blackbox()] is a list of statements. They may come in any order, except that those
@@ -30,7 +33,8 @@
 #' has it means nothing.
 #'
 #' In a matrix, each row is one value of `dirichlet` or `multi_normal`, or one set of probabilities for
-#' `categorical` or `mixture`. A correlation matrix is declared as `R[K, K] ~ lkj_corr(2)`.
+#' `categorical` or `mixture`. Those are divided by their sum, so `categorical(exp(eta))` is a softmax.
+#' A correlation matrix is declared as `R[K, K] ~ lkj_corr(2)`.
 #'
 #' A parameter may be discrete, if it has at most 1,000 values. It may then be an index, as in `mu[z]`, or
 #' be compared, as in `ifelse(t < change, a, b)`. Summing it out with `mixture()` is much faster.
@@ -46,6 +50,7 @@
 #' | Shapes | `[`, `c`, `rep`, `rev`, `matrix`, `cbind`, `rbind`, `t`, `diag`, `drop`, `as.vector`, `length`, `nrow`, `ncol` |
 #' | Algebra | `%*%`, `outer`, `chol`, `solve` |
 #' | Densities | `dnorm`, `dt`, `dcauchy`, `dlogis`, `dlnorm`, `dexp`, `dgamma`, `dweibull`, `dbeta`, `dunif`, `dbinom`, `dpois`, `dnbinom` |
+#' | Censoring | `pnorm`, `plogis`, `pexp`, `pweibull`, `plnorm`, `pgamma`, with `lower.tail` and `log.p` |
 #'
 #' Lengths must match unless one is 1, and a one-column matrix serves as a vector. A factor picks the
 #' elements of `a[county]` by their labels. `bernoulli(plogis(x))` and `poisson(exp(x))` are as stable as
@@ -70,3 +75,4 @@
 #' )
 #' @name elbo_language
 NULL
+# nolint end

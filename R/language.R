@@ -56,6 +56,12 @@ r_density <- function(name, log, x, ...) {
   if (data_only(log)) density else exp(density)
 }
 
+r_probability <- function(name, lower.tail, log.p, q, ...) {
+  upper <- if (data_only(lower.tail)) q
+  probability <- core_log_probability(name, list(...), if (is.null(upper)) q, upper)
+  if (data_only(log.p)) probability else exp(probability)
+}
+
 language <- list(
   `(` = function(x) x,
   `+` = binary("+"),
@@ -94,6 +100,18 @@ language <- list(
   },
   pnorm = function(q, mean = 0, sd = 1, lower.tail = TRUE, log.p = FALSE) {
     distribution_function("pnorm")((q - mean) / sd, lower.tail, log.p)
+  },
+  pexp = function(q, rate = 1, lower.tail = TRUE, log.p = FALSE) {
+    r_probability("exponential", lower.tail, log.p, q, rate)
+  },
+  pweibull = function(q, shape, scale = 1, lower.tail = TRUE, log.p = FALSE) {
+    r_probability("weibull", lower.tail, log.p, q, shape, scale)
+  },
+  plnorm = function(q, meanlog = 0, sdlog = 1, lower.tail = TRUE, log.p = FALSE) {
+    r_probability("lognormal", lower.tail, log.p, q, meanlog, sdlog)
+  },
+  pgamma = function(q, shape, rate = 1, lower.tail = TRUE, log.p = FALSE) {
+    r_probability("gamma", lower.tail, log.p, q, shape, rate)
   },
   qlogis = function(p) log(p) - elementwise("log1m", p),
 

@@ -134,6 +134,11 @@ kfold.elbo_glm <- function(x, K = 10, folds = NULL, ndraws = NULL, ...) {
   )
 }
 
+#' @exportS3Method loo::kfold
+kfold.elbo_fit <- function(x, ...) {
+  refuse("Only a fit made by {.fn vi_glm} can be refitted by folds.", "bad_argument")
+}
+
 # A matrix with a row for each observation, from `summarise` applied to columns of the log likelihood.
 summarise_log_lik <- function(fit, ndraws, summarise, ...) UseMethod("summarise_log_lik")
 

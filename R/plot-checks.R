@@ -144,7 +144,7 @@ density_layers <- function(data) {
 #' Posterior predictive checks with bayesplot
 #'
 #' @param object A fit made by [vi_glm()] or [vi_blackbox()].
-#' @param type A string: the name of one of bayesplot's `ppc_*()` functions, without that prefix.
+#' @param type,plotfun A string: the name of one of bayesplot's `ppc_*()` functions, without that prefix.
 #' @param ndraws A whole number: how many simulations to use. The default, `NULL`, suits the type.
 #' @param group,x For a regression, the name of a variable, for the types that take one.
 #' @param ... Passed to that function.
@@ -158,9 +158,10 @@ pp_check.elbo_fit <- function(
   ndraws = NULL,
   group = NULL,
   x = NULL,
+  plotfun = type,
   ...
 ) {
-  type <- check_choice(type, sub("^ppc_", "", bayesplot::available_ppc()))
+  type <- check_choice(sub("^ppc_", "", plotfun), sub("^ppc_", "", bayesplot::available_ppc()))
   ndraws <- ndraws %||%
     if (grepl("overlay", type)) {
       50

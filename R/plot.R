@@ -8,8 +8,8 @@
 #'   | `"intervals"` | medians, with 50% and `level` intervals | [variables][as_draws.elbo_fit()] |
 #'   | `"densities"` | posterior densities | variables |
 #'   | `"pairs"` | draws of variables against each other; by default the first five | variables |
-#'   | `"groups"` | group effects in order, with normal intervals; of over 200 levels, an even 200 | grouping factors |
-#'   | `"effects"` | the mean response against a predictor, by default the first, with all else typical | one or two predictors |
+#'   | `"groups"` | up to 200 levels' effects in order, with normal intervals | grouping factors |
+#'   | `"effects"` | the mean response against a predictor, with all else typical | one or two predictors |
 #'   | `"smooths"` | curves with bands, or surfaces | smooths, such as `"s(x)"` |
 #'   | `"predictive"` | the data against simulations from the posterior | a response of [vi_blackbox()] |
 #'   | `"trace"` | the bound at each iteration | |
@@ -65,7 +65,11 @@ plot.elbo_fit <- function(
 }
 
 flagged <- function(fit, plot) {
-  if (fit$diagnostics$reliable) plot else plot + ggplot2::labs(subtitle = "This fit is not reliable: see vi_diagnostics().")
+  if (fit$diagnostics$reliable) {
+    plot
+  } else {
+    plot + ggplot2::labs(subtitle = "This fit is not reliable: see vi_diagnostics().")
+  }
 }
 
 ink <- "#1f5a85"

@@ -56,7 +56,10 @@ predict.elbo_glm <- function(
   if (interval == "prediction") {
     if (!is.null(object$response$categories)) {
       refuse(
-        'A response of categories has no prediction interval. Use {.code type = "response"} for each category\'s probability.',
+        c(
+          "A response of categories has no prediction interval.",
+          i = 'Use {.code type = "response"} for their probabilities.'
+        ),
         "bad_argument"
       )
     }

@@ -10,11 +10,12 @@
 #'
 #' For [vi_blackbox()], there is a column for each element of each observed statement's left side, so
 #' `log(y) ~ normal(mu, sigma)` predicts `log(y)`. A distribution of several variables has one log
-#' likelihood for each row. On new data, `scale()`, `poly()`, `ns()`, `bs()`, `factor()` and summaries
+#' likelihood for each row, and `target()` has none.
+#' On new data, `scale()`, `poly()`, `ns()`, `bs()`, `factor()` and summaries
 #' such as `mean()`, `sd()` and `max()` keep what they learned from the fitted data. A variable that
 #' `newdata` leaves out keeps its value, unless it has as many rows as one that is replaced.
 #'
-#' @param object A fit made by [vi_glm()] or [vi_blackbox()].
+#' @param object A fit made by [vi_glm()], or for `posterior_predict()` and `log_lik()` by [vi_blackbox()].
 #' @param newdata A data frame or a named list, or `NULL` for the fitted data.
 #' @param ndraws A whole number: how many draws to make.
 #' @inheritParams predict.elbo_glm
@@ -50,6 +51,7 @@ log_lik <- function(object, ...) UseMethod("log_lik")
 #'
 #' @param object A fit of class `elbo_fit`, which for `bayes_R2()` is made by [vi_glm()].
 #' @param prob,level A number between 0 and 1: the probability in each interval.
+#' @param pars A character vector of parameters, named as in the draws, or `NULL` for all.
 #' @param parm A character or index vector of parameters. A regression's coefficients are named as in
 #'   [fixef()], and its other parameters as in the draws.
 #' @inheritParams posterior_predict
@@ -68,9 +70,10 @@ bayes_R2 <- function(object, ...) UseMethod("bayes_R2")
 
 #' @rdname posterior_interval
 #' @export
-posterior_interval.elbo_fit <- function(object, prob = 0.9, ...) {
+posterior_interval.elbo_fit <- function(object, prob = 0.9, pars = NULL, ...) {
   check_no_dots(...)
-  parameter_table(object, check_probability(prob))[, 3:4, drop = FALSE]
+  table <- parameter_table(object, check_probability(prob))
+  table[if (is.null(pars)) TRUE else match_variables(pars, rownames(table)), 3:4, drop = FALSE]
 }
 
 #' @rdname posterior_interval

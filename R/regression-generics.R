@@ -137,6 +137,17 @@ anova.elbo_fit <- function(object, ...) {
 }
 
 #' @export
+deviance.elbo_glm <- function(object, ...) -2 * c(logLik(object))
+
+#' @export
+df.residual.elbo_glm <- function(object, ...) object$nobs - attr(logLik(object), "df")
+
+#' @exportS3Method lme4::ngrps
+ngrps.elbo_glm <- function(object, ...) {
+  setNames(lengths(lapply(object$groupings, `[[`, "levels")), grouping_names(object$groupings))
+}
+
+#' @export
 coef.summary.elbo_fit <- function(object, ...) object$parameters
 
 # The variables that the model uses, as they were before the formula transformed them.

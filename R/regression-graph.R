@@ -3,7 +3,13 @@
 # form of any other fit in which every effect is global.
 
 needs_graph <- function(fit) {
+  # Among few rows, Student's t can have a mode for each choice of outliers, which takes a search.
+  few_with_outliers <- fit$family$family == "student" &&
+    fit$nobs <= 60 &&
+    fit$request$correct &&
+    fit$request$divergence == "forward"
   is_categorical(fit) ||
+    few_with_outliers ||
     any(vapply(
       fit$basis$other_priors,
       function(prior) prior$name == "horseshoe" || is_bounded(prior),

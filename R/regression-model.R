@@ -173,7 +173,7 @@ check_size <- function(names, own, rows) {
     refuse(
       c(
         "The model has {columns} column{?s} but only {size} row{?s}, which is too few for the default prior.",
-        i = "Give the coefficients a {.arg prior} such as {.code b ~ horseshoe()}, or choose among them with {.fn vi_select}."
+        i = "Give them a {.arg prior} such as {.code b ~ horseshoe()}, or choose among them with {.fn vi_select}."
       ),
       "too_few_rows"
     )

@@ -15,7 +15,7 @@
 #' * `predict()`: a vector of predictions at those means.
 #' * `plot()`: a ggplot object of the inclusion probabilities and the sets.
 #'
-#' The draws have `b_<column>` for every column, and `effects`, the number of effects.
+#' The draws have `b_<column>` for every column, and under spike and slab `effects`, their number.
 #' @examples
 #' fit <- vi_select(mpg ~ ., mtcars)
 #' inclusion(fit)
@@ -27,7 +27,9 @@ inclusion <- function(fit) check_selection(fit)$inclusion
 #' @rdname inclusion
 #' @export
 credible_sets <- function(fit) {
-  lapply(check_selection(fit)$sets, function(set) structure(set$columns, coverage = set$coverage, purity = set$purity))
+  lapply(check_selection(fit)$sets, function(set) {
+    structure(set$columns, coverage = set$coverage, purity = set$purity)
+  })
 }
 
 check_selection <- function(fit) {
@@ -40,7 +42,9 @@ check_selection <- function(fit) {
 coef.elbo_select <- function(object, ...) object$coefficients
 
 #' @export
-nobs.elbo_sampled <- function(object, ...) object$nobs %||% refuse("This kind of fit has no rows to count.", "bad_argument")
+nobs.elbo_sampled <- function(object, ...) {
+  object$nobs %||% refuse("This kind of fit has no rows to count.", "bad_argument")
+}
 
 selection_predictor <- function(fit, rows) {
   size <- length(fit$inclusion)
@@ -48,32 +52,64 @@ selection_predictor <- function(fit, rows) {
   slopes <- fit$coefficients[length(kept) + seq_len(size)]
   # Most columns add nothing, and need not be read.
   used <- which(fit$inclusion > 1e-8)
-  product <- if (length(used) > size / 2) rows$x %*% slopes else rows$x[, used, drop = FALSE] %*% slopes[used]
-  as.vector(product) + as.vector(cbind(`(Intercept)` = 1, rows$covariates)[, names(kept), drop = FALSE] %*% kept)
+  product <- if (length(used) > size / 2) {
+    rows$x %*% slopes
+  } else {
+    rows$x[, used, drop = FALSE] %*% slopes[used]
+  }
+  as.vector(product) +
+    as.vector(cbind(`(Intercept)` = 1, rows$covariates)[, names(kept), drop = FALSE] %*% kept)
 }
 
 #' @rdname inclusion
 #' @export
-predict.elbo_select <- function(object, newdata = NULL, type = c("link", "response"), covariates = NULL, ...) {
+predict.elbo_select <- function(
+  object,
+  newdata = NULL,
+  type = c("link", "response"),
+  covariates = NULL,
+  ...
+) {
   check_no_dots(...)
   eta <- if (is.null(newdata)) {
-    napredict(object$na.action, object$linear %||% refuse("A fit from summary statistics has no rows. Give {.arg newdata}.", "bad_argument"))
+    napredict(
+      object$na.action,
+      object$linear %||%
+        refuse("A fit from summary statistics has no rows. Give {.arg newdata}.", "bad_argument")
+    )
   } else if (!is.null(object$recipes)) {
     check_argument(is.data.frame(newdata), class(newdata), "a data frame", "newdata")
-    selection_predictor(object, recipe_rows(object$recipes, function(recipe) conform(new_frame(recipe$terms, newdata), recipe)))
+    selection_predictor(
+      object,
+      recipe_rows(object$recipes, function(recipe) {
+        conform(new_frame(recipe$terms, newdata), recipe)
+      })
+    )
   } else {
     selection_predictor(object, new_matrix_rows(object, newdata, covariates))
   }
-  if (check_choice(type, c("link", "response")) == "response") inverse_link(object$family)(eta) else eta
+  if (check_choice(type, c("link", "response")) == "response") {
+    inverse_link(object$family)(eta)
+  } else {
+    eta
+  }
 }
 
 new_matrix_rows <- function(fit, x, covariates) {
   rows <- matrix_rows(x, numeric(NROW(x)), covariates)
   names <- names(fit$inclusion)
-  if (all(names %in% colnames(rows$x)) && !identical(names, colnames(rows$x))) rows$x <- rows$x[, names, drop = FALSE]
-  wanted <- setdiff(names(fit$coefficients)[seq_len(length(fit$coefficients) - length(names))], "(Intercept)")
+  if (all(names %in% colnames(rows$x)) && !identical(names, colnames(rows$x))) {
+    rows$x <- rows$x[, names, drop = FALSE]
+  }
+  wanted <- setdiff(
+    names(fit$coefficients)[seq_len(length(fit$coefficients) - length(names))],
+    "(Intercept)"
+  )
   if (ncol(rows$x) != length(names) || !all(wanted %in% colnames(rows$covariates))) {
-    refuse("{.arg newdata} must have the fit's {length(names)} columns, and {.arg covariates} any that it had.", "bad_data")
+    refuse(
+      "{.arg newdata} must have the fit's {length(names)} columns, and {.arg covariates} any that it had.",
+      "bad_data"
+    )
   }
   rows
 }
@@ -96,7 +132,11 @@ describe.elbo_select <- function(fit) {
   c(
     Family = sprintf("%s (%s link)", fit$family$family, fit$family$link),
     Data = sprintf("%s rows, %s candidate columns", big(fit$nobs), big(length(fit$inclusion))),
-    Prior = if (fit$prior == "spike_slab") "spike and slab" else sprintf("a sum of up to %d single effects", fit$method$effects)
+    Prior = if (fit$prior == "spike_slab") {
+      "spike and slab"
+    } else {
+      sprintf("a sum of up to %d single effects", fit$method$effects)
+    }
   )
 }
 
@@ -104,11 +144,19 @@ describe.elbo_select <- function(fit) {
 #' @export
 summary.elbo_select <- function(object, ...) {
   result <- NextMethod()
-  top <- order(-object$inclusion)[seq_len(min(length(object$inclusion), max(5, min(20, sum(object$inclusion > 0.1)))))]
+  top <- order(-object$inclusion)[seq_len(min(
+    length(object$inclusion),
+    max(5, min(20, sum(object$inclusion > 0.1)))
+  ))]
   slopes <- object$coefficients[length(object$coefficients) - length(object$inclusion) + top]
   sets <- object$sets
   result$findings <- list(
-    `Likeliest columns` = data.frame(column = names(slopes), inclusion = round(object$inclusion[top], 3), mean = signif(slopes, 3), row.names = NULL),
+    `Likeliest columns` = data.frame(
+      column = names(slopes),
+      inclusion = round(object$inclusion[top], 3),
+      mean = signif(slopes, 3),
+      row.names = NULL
+    ),
     `Credible sets` = if (length(sets)) {
       data.frame(
         size = lengths(lapply(sets, `[[`, "columns")),
@@ -128,18 +176,50 @@ plot.elbo_select <- function(x, type = "inclusion", ...) {
     return(NextMethod())
   }
   check_no_dots(...)
-  table <- data.frame(place = seq_along(x$inclusion), name = names(x$inclusion), chance = x$inclusion, set = NA)
-  for (k in rev(seq_along(x$sets))) table$set[table$name %in% x$sets[[k]]$columns] <- k
+  table <- data.frame(
+    place = seq_along(x$inclusion),
+    name = names(x$inclusion),
+    chance = x$inclusion,
+    set = NA
+  )
+  for (k in rev(seq_along(x$sets))) {
+    table$set[table$name %in% x$sets[[k]]$columns] <- k
+  }
   table$set <- factor(table$set)
   leaders <- table[table$name %in% vapply(x$sets, function(set) set$columns[1], ""), ]
   few <- nrow(table) <= 30
-  flagged(x, ggplot2::ggplot(table, ggplot2::aes(.data$place, .data$chance)) +
-    ggplot2::geom_point(data = table[is.na(table$set), ], colour = "grey60", size = if (few) 2 else 0.8) +
-    ggplot2::geom_point(ggplot2::aes(colour = .data$set), table[!is.na(table$set), ], size = 2.2) +
-    (if (!few) ggplot2::geom_text(ggplot2::aes(label = .data$name), leaders, vjust = -0.9, size = 3, check_overlap = TRUE)) +
-    (if (few) ggplot2::scale_x_continuous(breaks = table$place, labels = table$name, guide = ggplot2::guide_axis(angle = 45))) +
-    series_colours(nlevels(table$set), "Credible set", always = TRUE) +
-    ggplot2::scale_y_continuous(limits = c(0, 1.04), breaks = 0:4 / 4) +
-    ggplot2::labs(x = "Column", y = "Inclusion probability") +
-    plot_theme())
+  flagged(
+    x,
+    ggplot2::ggplot(table, ggplot2::aes(.data$place, .data$chance)) +
+      ggplot2::geom_point(
+        data = table[is.na(table$set), ],
+        colour = "grey60",
+        size = if (few) 2 else 0.8
+      ) +
+      ggplot2::geom_point(
+        ggplot2::aes(colour = .data$set),
+        table[!is.na(table$set), ],
+        size = 2.2
+      ) +
+      (if (!few) {
+        ggplot2::geom_text(
+          ggplot2::aes(label = .data$name),
+          leaders,
+          vjust = -0.9,
+          size = 3,
+          check_overlap = TRUE
+        )
+      }) +
+      (if (few) {
+        ggplot2::scale_x_continuous(
+          breaks = table$place,
+          labels = table$name,
+          guide = ggplot2::guide_axis(angle = 45)
+        )
+      }) +
+      series_colours(nlevels(table$set), "Credible set", always = TRUE) +
+      ggplot2::scale_y_continuous(limits = c(0, 1.04), breaks = 0:4 / 4) +
+      ggplot2::labs(x = "Column", y = "Inclusion probability") +
+      plot_theme()
+  )
 }

@@ -159,6 +159,11 @@ translate_distribution <- function(expr, unknowns) {
     return(as.call(c(new_mixture, arguments)))
   }
   entry <- if (nzchar(name)) distributions[[name]]
+  if (is.null(entry) && grepl("_(logit|log)$", name)) {
+    mistake(
+      "Write the link out, as in {.code bernoulli(plogis(x))} or {.code poisson(exp(x))}. That is just as stable."
+    )
+  }
   if (is.null(entry)) {
     mistake(c(
       "Its right side is not a known distribution.",
@@ -169,7 +174,7 @@ translate_distribution <- function(expr, unknowns) {
   unnamed <- sum(rlang::names2(as.list(expr)[-1]) == "")
   if (is.null(matched) || !all(entry$names %in% names(matched)) || unnamed > length(entry$names)) {
     mistake(
-      "Write it as {.code {name}({toString(entry$names)})}, with any {.arg lower}, {.arg upper} or {.arg ordered} named."
+      "Write it as {.code {name}({toString(entry$names)})}, and name any {.arg lower} or {.arg upper}."
     )
   }
   matched <- lapply(matched, translate, unknowns)
@@ -208,6 +213,12 @@ density_runner <- function(statement, tracer) {
         terms = terms
       )
     } else {
+      if (!is_traced(terms) && times == 1) {
+        cli::cli_inform(
+          "{.code {label}} is in {.arg data}, so its statement is observed, and it has no parameter.",
+          class = "elbo_constant"
+        )
+      }
       core_add_term(tracer$graph, terms, TRUE)
     }
   }
@@ -253,7 +264,7 @@ read_shape <- function(brackets) {
   )
   if (!all(vapply(sizes, function(size) is_number(size) && size >= 1 && size == round(size), NA))) {
     mistake(c(
-      "Its left side is not in {.arg data}, so it declares a parameter, whose brackets must each hold a size or a factor.",
+      "Its left side is not in {.arg data}, so it declares a parameter, whose brackets must hold sizes or factors.",
       i = "For one element to each value of a numeric {.code id}, write {.code a[factor(id)]}."
     ))
   }

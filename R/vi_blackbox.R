@@ -51,6 +51,7 @@ vi_blackbox <- function(
 ) {
   exprs <- model_expressions(substitute(model), model)
   method <- blackbox_method(approx, divergence, control)
+  offered <- names(data)
   data <- model_data(data, exprs)
   env <- slim_environment(
     setdiff(unlist(lapply(exprs, all.names)), names(data)),
@@ -66,6 +67,7 @@ vi_blackbox <- function(
     "keep"
   )
   engine <- engine_settings(control)
+  warn_if_unobserved(parsed, setdiff(offered, names(data)))
 
   tracer <- trace_model(parsed, data, env, adaptive = method$correct)
   shapes <- tracer$shapes[parsed$parameters]
@@ -83,12 +85,10 @@ vi_blackbox <- function(
   fit_blackbox(
     structure(fit, class = c("elbo_model", "elbo_blackbox", "elbo_sampled", "elbo_fit")),
     method,
+    adaptive = core_has_effects(tracer$graph),
     function(method) {
-      own <- if (method$correct == tracer$adaptive) {
-        tracer
-      } else {
-        trace_model(parsed, data, env, method$correct)
-      }
+      adaptive <- method$correct && is.null(method$as_written)
+      own <- if (adaptive == tracer$adaptive) tracer else trace_model(parsed, data, env, adaptive)
       method <- method_for(method, own$inputs)
       result <- core_fit_model(own$graph, method, engine)
       outputs <- mget(c(parsed$parameters, keep), own$values)
@@ -100,6 +100,21 @@ vi_blackbox <- function(
       c(result, list(draws = draws, method = method))
     }
   )
+}
+
+# A misspelled response declares a parameter, and leaves a model that is only its prior.
+warn_if_unobserved <- function(parsed, unused) {
+  kinds <- vapply(simple_statements(parsed$statements), `[[`, "", "kind")
+  similar <- unused[tolower(unused) %in% tolower(parsed$parameters)]
+  if (length(similar) && !any(kinds %in% c("density", "target"))) {
+    caution(
+      c(
+        "No statement is observed, so this fit is only the prior.",
+        i = "Did you mean {.var {similar}}, from {.arg data}?"
+      ),
+      "unobserved"
+    )
+  }
 }
 
 shape_of <- function(x) {

@@ -81,7 +81,8 @@
 #' a prior. Ordinal thresholds take only their default.
 #'
 #' A categorical response, a horseshoe and a bounded prior on a coefficient are fitted as [vi_blackbox()]
-#' fits them, which is slower and takes up to 200,000 effects.
+#' fits them, which is slower and takes up to 200,000 effects. So is a fit of up to 20,000 rows that would
+#' otherwise fail its checks.
 #'
 #' @section Limits:
 #' The factor with the most effects, and the factors that it nests in, may have any number of
@@ -159,7 +160,10 @@ fit_frame <- function(given, frame) {
   )
   if (unusual && !default) {
     refuse(
-      "A categorical response, or a coefficient's prior that is not normal, takes only the default {.arg approx}, {.arg divergence} and {.arg correct}.",
+      c(
+        "This model takes only the default {.arg approx}, {.arg divergence} and {.arg correct}.",
+        i = "Its response is categorical, or a coefficient's prior is not normal."
+      ),
       "bad_argument"
     )
   }

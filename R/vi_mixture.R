@@ -35,47 +35,99 @@
 #' plot(fit)
 #' @export
 vi_mixture <- function(
-  formula, data = NULL, k = NULL, covariance = c("auto", "full", "diagonal", "shared"), mixing = c("dirichlet", "process"),
-  counts = character(), weights = NULL, approx = "auto", divergence = "auto", control = vi_control()
+  formula,
+  data = NULL,
+  k = NULL,
+  covariance = c("auto", "full", "diagonal", "shared"),
+  mixing = c("dirichlet", "process"),
+  counts = character(),
+  weights = NULL,
+  approx = "auto",
+  divergence = "auto",
+  control = vi_control()
 ) {
   method <- latent_method(approx, divergence, control, "vi_mixture")
   process <- check_choice(mixing, c("dirichlet", "process")) == "process"
   covariance <- check_choice(covariance, c("auto", covariance_kinds))
   read <- read_columns(formula, data, counts, parent.frame(), "vi_mixture")
   table <- read$table
-  weights <- eval(substitute(weights), as.list(if (!is.matrix(data)) data), parent.frame()) %||% rep(1, nrow(table))
-  ok <- is.numeric(weights) && length(weights) == nrow(table) && all(is.finite(weights) & weights >= 0) && any(weights > 0)
+  weights <- eval(substitute(weights), as.list(if (!is.matrix(data)) data), parent.frame()) %||%
+    rep(1, nrow(table))
+  ok <- is.numeric(weights) &&
+    length(weights) == nrow(table) &&
+    all(is.finite(weights) & weights >= 0) &&
+    any(weights > 0)
   check_argument(ok, weights, "a number for each row, with none missing or negative", "weights")
   used <- table[weights > 0, , drop = FALSE]
   weights <- as.double(weights[weights > 0])
-  method$k <- if (!is.null(k)) check_count(k) else if (process) min(20L, nrow(used)) else 0L
+  method$k <- if (!is.null(k)) {
+    check_count(k)
+  } else if (process) {
+    min(20L, nrow(used))
+  } else {
+    0L
+  }
   if (method$k > min(nrow(used), 200)) {
-    refuse("{.arg k} is {method$k}, but can't be more than the {nrow(used)} rows, or than 200.", "bad_argument")
+    refuse(
+      "{.arg k} is {method$k}, but can't be more than the {nrow(used)} rows, or than 200.",
+      "bad_argument"
+    )
   }
 
-  fit <- list(format = 1L, call = slim_call(match.call()), recipe = read$recipe, table = table, nobs = nrow(used), control = control)
+  fit <- list(
+    format = 1L,
+    call = slim_call(match.call()),
+    recipe = read$recipe,
+    table = table,
+    nobs = nrow(used),
+    control = control
+  )
   fit <- c(fit, mixture_scales(read$recipe, used, weights))
   numbers <- standard_numbers(fit, used)
   filled <- replace(numbers, is.na(numbers), 0) * sqrt(weights)
   spread <- crossprod(filled) / sum(weights)
   diag(spread) <- 1 + 1e-6
   distinct <- covariance_kinds[ncol(numbers) >= c(0, 2, 1)]
-  method$covariances <- match(if (covariance == "auto") distinct else covariance, covariance_kinds) - 1L
+  method$covariances <- match(
+    if (covariance == "auto") distinct else covariance,
+    covariance_kinds
+  ) -
+    1L
   method$seed <- sample.int(.Machine$integer.max, 1)
-  description <- list(levels = lengths(read$recipe$levels), count_means = fit$count_means, spread = spread, process = process)
-  result <- core_fit_mixture(numbers, discrete_features(fit, used), weights, description, method, engine_settings(control))
+  description <- list(
+    levels = lengths(read$recipe$levels),
+    count_means = fit$count_means,
+    spread = spread,
+    process = process
+  )
+  result <- core_fit_mixture(
+    numbers,
+    discrete_features(fit, used),
+    weights,
+    description,
+    method,
+    engine_settings(control)
+  )
 
   counted <- columns_of(used, read$recipe$kinds == "count")
-  log_constant <- -sum(weights * (!is.na(numbers)) %*% log(fit$scales)) - sum(weights * lfactorial(counted), na.rm = TRUE)
+  log_constant <- -sum(weights * (!is.na(numbers)) %*% log(fit$scales)) -
+    sum(weights * lfactorial(counted), na.rm = TRUE)
   fit$covariance <- covariance_kinds[result$covariance + 1]
   fit$components <- mixture_components(fit, result, process)
   fit$method <- method["approx"]
   fit$diagnostics <- new_diagnostics(result$report, log_constant, result$simd)
   fit$description <- c(
     describe_columns(read$recipe, used),
-    Components = paste0(length(fit$components), if (is.null(k) || process) ", chosen by the data", if (ncol(numbers)) sprintf(", with %s covariance", fit$covariance))
+    Components = paste0(
+      length(fit$components),
+      if (is.null(k) || process) ", chosen by the data",
+      if (ncol(numbers)) sprintf(", with %s covariance", fit$covariance)
+    )
   )
-  warn_if_doubtful(structure(c(fit, mixture_sample(fit)), class = c("elbo_mixture", "elbo_sampled", "elbo_fit")))
+  warn_if_doubtful(structure(
+    c(fit, mixture_sample(fit)),
+    class = c("elbo_mixture", "elbo_sampled", "elbo_fit")
+  ))
 }
 
 covariance_kinds <- c("full", "diagonal", "shared")
@@ -84,7 +136,12 @@ mixture_scales <- function(recipe, table, weights) {
   if (sum(recipe$kinds == "number") > 100 || sum(lengths(recipe$levels)) > 1000) {
     widest <- names(which.max(lengths(recipe$levels)))
     refuse(
-      c("A mixture takes up to 100 numeric columns and 1,000 levels.", i = if (sum(lengths(recipe$levels)) > 1000) "If {.var {widest}} is an id, leave it out. If it holds numbers as text, convert it."),
+      c(
+        "A mixture takes up to 100 numeric columns and 1,000 levels.",
+        i = if (sum(lengths(recipe$levels)) > 1000) {
+          "If {.var {widest}} is an id, leave it out. If it holds numbers as text, convert it."
+        }
+      ),
       "too_large"
     )
   }
@@ -93,17 +150,30 @@ mixture_scales <- function(recipe, table, weights) {
   scales <- vapply(numbers, function(x) sqrt(mean_of((x - mean_of(x))^2)), 0)
   flat <- names(scales)[!(scales > 0 & is.finite(scales))]
   if (length(flat)) {
-    refuse("{.var {flat}} must vary by a finite amount, over the rows that have weight.", "bad_data")
+    refuse(
+      "{.var {flat}} must vary by a finite amount, over the rows that have weight.",
+      "bad_data"
+    )
   }
-  list(centres = vapply(numbers, mean_of, 0), scales = scales, count_means = pmax(vapply(table[recipe$kinds == "count"], mean_of, 0), 1e-8, na.rm = TRUE))
+  list(
+    centres = vapply(numbers, mean_of, 0),
+    scales = scales,
+    count_means = pmax(vapply(table[recipe$kinds == "count"], mean_of, 0), 1e-8, na.rm = TRUE)
+  )
 }
 
-standard_numbers <- function(fit, table) t((t(columns_of(table, names(fit$scales))) - fit$centres) / fit$scales)
+standard_numbers <- function(fit, table) {
+  t((t(columns_of(table, names(fit$scales))) - fit$centres) / fit$scales)
+}
 
 # For each count, whether it was seen and its value. Then an indicator of each level of each category.
 discrete_features <- function(fit, table) {
   counts <- lapply(table[names(fit$count_means)], function(x) cbind(!is.na(x), x))
-  levels <- Map(function(x, levels) outer(x, seq_along(levels), "=="), table[names(fit$recipe$levels)], fit$recipe$levels)
+  levels <- Map(
+    function(x, levels) outer(x, seq_along(levels), "=="),
+    table[names(fit$recipe$levels)],
+    fit$recipe$levels
+  )
   features <- matrix(as.double(unlist(c(counts, levels), use.names = FALSE)), nrow(table))
   replace(features, is.na(features), 0)
 }
@@ -126,7 +196,12 @@ mixture_components <- function(fit, result, process) {
   })
 }
 
-gamma_draws <- function(ndraws, shapes, rates = 1) matrix(rgamma(ndraws * length(shapes), rep(shapes, each = ndraws), rep(rates, each = ndraws)), ndraws)
+gamma_draws <- function(ndraws, shapes, rates = 1) {
+  matrix(
+    rgamma(ndraws * length(shapes), rep(shapes, each = ndraws), rep(rates, each = ndraws)),
+    ndraws
+  )
+}
 
 dirichlet_draws <- function(ndraws, sizes) proportions(gamma_draws(ndraws, sizes), 1)
 
@@ -141,10 +216,15 @@ normal_draws <- function(fit, ndraws) {
       sds <- gamma_draws(ndraws, rep(normal$freedom / 2, size), diag(normal$scatter) / 2)^-0.5
       both <- cbind(sds, sds * t(scores))
     } else {
-      if (fit$covariance == "full" || is.null(precisions)) precisions <<- rWishart(ndraws, normal$freedom, chol2inv(chol(normal$scatter)))
+      if (fit$covariance == "full" || is.null(precisions)) {
+        precisions <<- rWishart(ndraws, normal$freedom, chol2inv(chol(normal$scatter)))
+      }
       both <- core_invert_precisions(precisions, scores)
     }
-    list(sd = both[, seq_len(size)], mean = both[, size + seq_len(size)] / sqrt(normal$strength) + rep(normal$mean, each = ndraws))
+    list(
+      sd = both[, seq_len(size)],
+      mean = both[, size + seq_len(size)] / sqrt(normal$strength) + rep(normal$mean, each = ndraws)
+    )
   })
 }
 
@@ -153,7 +233,12 @@ mixture_sample <- function(fit, ndraws = if (length(fit$scales) > 20) 1000 else 
   components <- fit$components
   ids <- seq_along(components)
   # Components vary fastest, as they do in an array.
-  by_column <- function(draws) matrix(aperm(array(unlist(draws), c(ndraws, length(draws[[1]]) / ndraws, length(ids))), c(1, 3, 2)), ndraws)
+  by_column <- function(draws) {
+    matrix(
+      aperm(array(unlist(draws), c(ndraws, length(draws[[1]]) / ndraws, length(ids))), c(1, 3, 2)),
+      ndraws
+    )
+  }
   arrays <- list(weight = dirichlet_draws(ndraws, vapply(components, `[[`, 0, "size")))
   shapes <- list(weight = labelled(ids))
   if (length(fit$scales)) {
@@ -164,12 +249,16 @@ mixture_sample <- function(fit, ndraws = if (length(fit$scales) > 20) 1000 else 
     shapes$sd <- shapes$mean <- labelled(ids, names(fit$scales))
   }
   if (length(fit$count_means)) {
-    arrays$rate <- by_column(lapply(components, function(component) gamma_draws(ndraws, component$rates$shape, component$rates$rate)))
+    arrays$rate <- by_column(lapply(components, function(component) {
+      gamma_draws(ndraws, component$rates$shape, component$rates$rate)
+    }))
     shapes$rate <- labelled(ids, names(fit$count_means))
   }
   levels <- fit$recipe$levels
   if (length(levels)) {
-    arrays$share <- by_column(lapply(components, function(component) unlist(lapply(component$shares, dirichlet_draws, ndraws = ndraws), use.names = FALSE)))
+    arrays$share <- by_column(lapply(components, function(component) {
+      unlist(lapply(component$shares, dirichlet_draws, ndraws = ndraws), use.names = FALSE)
+    }))
     shapes$share <- labelled(ids, paste0(rep(names(levels), lengths(levels)), "=", unlist(levels)))
   }
   list(shapes = shapes, posterior = evenly_weighted(named_draws(arrays, shapes)))

@@ -31,87 +31,207 @@
 #' plot(fit)
 #' @export
 vi_select <- function(
-  formula = NULL, data = NULL, family = gaussian(), x = NULL, y = NULL, covariates = NULL, z = NULL, R = NULL, n = NULL,
-  prior = c("single_effects", "spike_slab"), effects = 10, level = 0.95, approx = "auto", divergence = "auto", control = vi_control()
+  formula = NULL,
+  data = NULL,
+  family = gaussian(),
+  x = NULL,
+  y = NULL,
+  covariates = NULL,
+  z = NULL,
+  R = NULL,
+  n = NULL,
+  prior = c("single_effects", "spike_slab"),
+  effects = 10,
+  level = 0.95,
+  approx = "auto",
+  divergence = "auto",
+  control = vi_control()
 ) {
   method <- latent_method(approx, divergence, control, "vi_select", batches = FALSE)
   prior <- check_choice(prior, c("single_effects", "spike_slab"))
-  method[c("effects", "level")] <- list(if (prior == "spike_slab") 0L else check_count(effects), check_probability(level))
+  method[c("effects", "level")] <- list(
+    if (prior == "spike_slab") 0L else check_count(effects),
+    check_probability(level)
+  )
   family <- resolve_family(family)
   if (!paste(family, collapse = " ") %in% c("gaussian identity", "binomial logit")) {
-    refuse("{.fn vi_select} takes only {.fn gaussian} and {.fn binomial}, with their usual links.", "bad_family")
+    refuse(
+      "{.fn vi_select} takes only {.fn gaussian} and {.fn binomial}, with their usual links.",
+      "bad_family"
+    )
   }
   if (is.matrix(formula) || inherits(formula, "Matrix")) {
-    return(vi_select(NULL, NULL, family, formula, y %||% data, covariates, prior = prior, effects = effects, level = level, control = control))
+    return(vi_select(
+      NULL,
+      NULL,
+      family,
+      formula,
+      y %||% data,
+      covariates,
+      prior = prior,
+      effects = effects,
+      level = level,
+      control = control
+    ))
   }
   if (sum(!is.null(formula), !is.null(x), !is.null(z)) != 1) {
-    refuse("Give one of {.arg formula} and {.arg data}; {.arg x} and {.arg y}; or {.arg z}, {.arg R} and {.arg n}.", "bad_argument")
+    refuse(
+      "Give one of {.arg formula} and {.arg data}; {.arg x} and {.arg y}; or {.arg z}, {.arg R} and {.arg n}.",
+      "bad_argument"
+    )
   }
   engine <- engine_settings(control)
-  fit <- list(format = 1L, call = slim_call(match.call()), family = family, prior = prior, method = method, control = control)
+  fit <- list(
+    format = 1L,
+    call = slim_call(match.call()),
+    family = family,
+    prior = prior,
+    method = method,
+    control = control
+  )
   result <- if (!is.null(z)) {
     select_from_summaries(z, R, n, covariates, method, engine)
   } else {
-    rows <- if (is.null(x)) formula_rows(as_two_sided_formula(formula, parent.frame()), data, covariates) else matrix_rows(x, y, covariates)
+    rows <- if (is.null(x)) {
+      formula_rows(as_two_sided_formula(formula, parent.frame()), data, covariates)
+    } else {
+      matrix_rows(x, y, covariates)
+    }
     fit[names(rows$kept)] <- rows$kept
     select_from_rows(rows, family, method, engine)
   }
-  fit <- structure(c(fit, selection_parts(result, prior)), class = c("elbo_select", "elbo_sampled", "elbo_fit"))
-  if (length(fit$sets) == method$effects && method$effects %in% seq_len(length(fit$inclusion) - 1)) {
-    cli::cli_inform("All {method$effects} effect{?s} found a use, so there may be more. Raise {.arg effects}.", class = "elbo_all_effects")
+  fit <- structure(
+    c(fit, selection_parts(result, prior)),
+    class = c("elbo_select", "elbo_sampled", "elbo_fit")
+  )
+  if (
+    length(fit$sets) == method$effects && method$effects %in% seq_len(length(fit$inclusion) - 1)
+  ) {
+    cli::cli_inform(
+      "All {method$effects} effect{?s} found a use, so there may be more. Raise {.arg effects}.",
+      class = "elbo_all_effects"
+    )
   }
   warn_if_doubtful(fit)
 }
 
 formula_rows <- function(formula, data, covariates) {
-  check_argument(is.null(covariates) || rlang::is_formula(covariates, lhs = FALSE), class(covariates), "a one-sided formula", "covariates")
+  check_argument(
+    is.null(covariates) || rlang::is_formula(covariates, lhs = FALSE),
+    class(covariates),
+    "a one-sided formula",
+    "covariates"
+  )
   kept <- terms(covariates %||% `environment<-`(~1, environment(formula)))
-  parsed <- parse_formula(`[[<-`(formula, 3, Reduce(function(a, b) call("-", a, str2lang(b)), labels(kept), formula[[3]])), data)
-  if (length(c(parsed$bars, parsed$smooths, attr(parsed$fixed, "offset"), attr(kept, "offset"))) || !length(labels(parsed$fixed))) {
-    refuse("{.fn vi_select} takes one or more plain terms, with no group terms, smooths or offsets.", "bad_formula")
+  parsed <- parse_formula(
+    `[[<-`(
+      formula,
+      3,
+      Reduce(function(a, b) call("-", a, str2lang(b)), labels(kept), formula[[3]])
+    ),
+    data
+  )
+  if (
+    length(c(parsed$bars, parsed$smooths, attr(parsed$fixed, "offset"), attr(kept, "offset"))) ||
+      !length(labels(parsed$fixed))
+  ) {
+    refuse(
+      "{.fn vi_select} takes one or more plain terms, with no group terms, smooths or offsets.",
+      "bad_formula"
+    )
   }
-  frame <- build_frame(list(fixed = parsed$fixed, smooths = list(list(variables = term_variables(kept)))), data, list(), getOption("na.action"))
-  env <- slim_environment(setdiff(all.names(attr(frame, "terms")), names(data)), environment(formula))
+  frame <- build_frame(
+    list(fixed = parsed$fixed, smooths = list(list(variables = term_variables(kept)))),
+    data,
+    list(),
+    getOption("na.action")
+  )
+  env <- slim_environment(
+    setdiff(all.names(attr(frame, "terms")), names(data)),
+    environment(formula)
+  )
   recipes <- lapply(list(x = parsed$fixed, covariates = kept), function(terms) {
     make_recipe(structure(terms, intercept = 1L, .Environment = env), frame)
   })
-  c(recipe_rows(recipes, function(recipe) frame), list(y = frame[[1]], label = names(frame)[1], kept = list(recipes = recipes, na.action = attr(frame, "na.action"))))
+  c(
+    recipe_rows(recipes, function(recipe) frame),
+    list(
+      y = frame[[1]],
+      label = names(frame)[1],
+      kept = list(recipes = recipes, na.action = attr(frame, "na.action"))
+    )
+  )
 }
 
 # Each recipe's columns, less the intercept.
 recipe_rows <- function(recipes, frame_of) {
   lapply(recipes, function(recipe) {
     frame <- frame_of(recipe)
-    `colnames<-`(bind_blocks(column_blocks(recipe, frame), nrow(frame)), recipe$names)[, -1, drop = FALSE]
+    `colnames<-`(bind_blocks(column_blocks(recipe, frame), nrow(frame)), recipe$names)[,
+      -1,
+      drop = FALSE
+    ]
   })
 }
 
 numeric_matrix <- function(x, name) {
-  if (is.data.frame(x) || is.null(dim(x))) x <- as.matrix(x)
-  if (inherits(x, "Matrix") && !inherits(x, "dgCMatrix")) x <- methods::as(methods::as(methods::as(x, "dMatrix"), "generalMatrix"), "CsparseMatrix")
-  check_argument(isS4(x) || is.numeric(x) || is.logical(x), class(x[1]), "a matrix of numbers", name)
-  if (!isS4(x) && !is.double(x)) storage.mode(x) <- "double"
+  if (is.data.frame(x) || is.null(dim(x))) {
+    x <- as.matrix(x)
+  }
+  if (inherits(x, "Matrix") && !inherits(x, "dgCMatrix")) {
+    x <- methods::as(methods::as(methods::as(x, "dMatrix"), "generalMatrix"), "CsparseMatrix")
+  }
+  check_argument(
+    isS4(x) || is.numeric(x) || is.logical(x),
+    class(x[1]),
+    "a matrix of numbers",
+    name
+  )
+  if (!isS4(x) && !is.double(x)) {
+    storage.mode(x) <- "double"
+  }
   if (!core_all_finite(if (isS4(x)) x@x else x)) {
-    column <- if (isS4(x)) findInterval(which(!is.finite(x@x))[1] - 1, x@p) else (which(!is.finite(x))[1] - 1) %/% nrow(x) + 1
-    refuse("Column {.var {colnames(x)[column] %||% column}} of {.arg {name}} has a missing or infinite value.", "bad_data")
+    column <- if (isS4(x)) {
+      findInterval(which(!is.finite(x@x))[1] - 1, x@p)
+    } else {
+      (which(!is.finite(x))[1] - 1) %/% nrow(x) + 1
+    }
+    refuse(
+      "Column {.var {colnames(x)[column] %||% column}} of {.arg {name}} has a missing or infinite value.",
+      "bad_data"
+    )
   }
   x
 }
 
 matrix_rows <- function(x, y, covariates) {
   x <- numeric_matrix(x, "x")
-  covariates <- if (is.null(covariates)) matrix(0, nrow(x), 0) else as.matrix(numeric_matrix(covariates, "covariates"))
-  if (NROW(y) != nrow(x) || nrow(covariates) != nrow(x) || ncol(x) == 0) {
-    refuse("{.arg y} and any {.arg covariates} must have the {nrow(x)} rows of {.arg x}, which must have columns.", "bad_data")
+  covariates <- if (is.null(covariates)) {
+    matrix(0, nrow(x), 0)
+  } else {
+    as.matrix(numeric_matrix(covariates, "covariates"))
   }
-  check_values(y, is.na(y) | is.infinite(y), "y", "no missing or infinite values", function() seq_len(NROW(y)))
-  colnames(covariates) <- colnames(covariates) %||% sprintf("covariate%d", seq_len(ncol(covariates)))
+  if (NROW(y) != nrow(x) || nrow(covariates) != nrow(x) || ncol(x) == 0) {
+    refuse(
+      "{.arg y} and any {.arg covariates} must have the {nrow(x)} rows of {.arg x}, which must have columns.",
+      "bad_data"
+    )
+  }
+  check_values(y, is.na(y) | is.infinite(y), "y", "no missing or infinite values", function() {
+    seq_len(NROW(y))
+  })
+  colnames(covariates) <- colnames(covariates) %||%
+    sprintf("covariate%d", seq_len(ncol(covariates)))
   list(x = x, covariates = covariates, y = y, label = "y", kept = list())
 }
 
 select_from_rows <- function(rows, family, method, engine) {
   size <- nrow(rows$x)
-  y <- read_response(structure(setNames(list(rows$y), rows$label), class = "data.frame", row.names = seq_len(size)), family, list())
+  y <- read_response(
+    structure(setNames(list(rows$y), rows$label), class = "data.frame", row.names = seq_len(size)),
+    family,
+    list()
+  )
   binary <- family$family == "binomial"
   if (binary && any(y$weight != 1)) {
     refuse("{.var {rows$label}} must hold one binary outcome for each row.", "bad_data")
@@ -124,33 +244,82 @@ select_from_rows <- function(rows, family, method, engine) {
   basis <- whitening_basis(list(fixed), rep(1, size), engine)
   mention_dropped(colnames(fixed)[-basis$kept])
   # Orthogonal columns with unit mean squares.
-  to_original <- basis$to_original %*% diag(c(1, rep(sqrt(size / (size - 1)), length(basis$kept) - 1)), length(basis$kept))
+  to_original <- basis$to_original %*%
+    diag(c(1, rep(sqrt(size / (size - 1)), length(basis$kept) - 1)), length(basis$kept))
   unit <- if (binary) 1 else sd(y)
   result <- tryCatch(
-    core_select_data(rows$x, y / unit, fixed[, basis$kept, drop = FALSE] %*% to_original, binary, method, engine),
-    `std::domain_error` = function(error) refuse("No candidate column varies, once the covariates are allowed for.", "bad_data")
+    core_select_data(
+      rows$x,
+      y / unit,
+      fixed[, basis$kept, drop = FALSE] %*% to_original,
+      binary,
+      method,
+      engine
+    ),
+    `std::domain_error` = function(error) {
+      refuse("No candidate column varies, once the covariates are allowed for.", "bad_data")
+    }
   )
-  result$covariates <- lapply(result$covariates, function(x) `rownames<-`(to_original %*% x, colnames(fixed)[basis$kept]))
+  result$covariates <- lapply(result$covariates, function(x) {
+    `rownames<-`(to_original %*% x, colnames(fixed)[basis$kept])
+  })
   result$covariates$centre <- unit * result$covariates$centre
-  c(result, list(names = colnames(rows$x), unit = unit, size = size, estimated = !binary, log_constant = -size * log(unit), rows = rows))
+  c(
+    result,
+    list(
+      names = colnames(rows$x),
+      unit = unit,
+      size = size,
+      estimated = !binary,
+      log_constant = -size * log(unit),
+      rows = rows
+    )
+  )
 }
 
 select_from_summaries <- function(z, R, n, covariates, method, engine) {
-  check_argument(is.null(covariates), class(covariates), "NULL with summary statistics", "covariates")
-  check_argument(is.numeric(z) && length(z) > 0 && all(is.finite(z)), z, "a vector of finite z scores", "z")
+  check_argument(
+    is.null(covariates),
+    class(covariates),
+    "NULL with summary statistics",
+    "covariates"
+  )
+  check_argument(
+    is.numeric(z) && length(z) > 0 && all(is.finite(z)),
+    z,
+    "a vector of finite z scores",
+    "z"
+  )
   check_argument(is_number(n) && n > 3, n, "the number of rows", "n")
   R <- as.matrix(numeric_matrix(R %||% NA, "R"))
-  ok <- all(dim(R) == length(z)) && all(abs(diag(R) - 1) < 1e-4) && all(abs(R[1, ] - R[, 1]) < 1e-4) && max(abs(range(R))) < 1 + 1e-4
+  ok <- all(dim(R) == length(z)) &&
+    all(abs(diag(R) - 1) < 1e-4) &&
+    all(abs(R[1, ] - R[, 1]) < 1e-4) &&
+    max(abs(range(R))) < 1 + 1e-4
   check_argument(ok, dim(R), sprintf("a %d by %d correlation matrix", length(z), length(z)), "R")
-  c(core_select_summaries(z, R, n, method, engine), list(names = names(z) %||% colnames(R), scales = rep(1, length(z)), unit = 1, size = n, estimated = FALSE, log_constant = 0))
+  c(
+    core_select_summaries(z, R, n, method, engine),
+    list(
+      names = names(z) %||% colnames(R),
+      scales = rep(1, length(z)),
+      unit = 1,
+      size = n,
+      estimated = FALSE,
+      log_constant = 0
+    )
+  )
 }
 
 # What a fit keeps of the core's result, in the data's own units.
 selection_parts <- function(result, prior) {
   names <- make.unique(result$names %||% paste0("x", seq_along(result$scales)))
   units <- result$unit / result$scales
-  effects <- lapply(result$effects, function(effect) list(chance = effect$chance, mean = units * effect$mean, sd = units * effect$sd))
-  over_effects <- function(f) setNames(Reduce(`+`, lapply(effects, f), numeric(length(names))), names)
+  effects <- lapply(result$effects, function(effect) {
+    list(chance = effect$chance, mean = units * effect$mean, sd = units * effect$sd)
+  })
+  over_effects <- function(f) {
+    setNames(Reduce(`+`, lapply(effects, f), numeric(length(names))), names)
+  }
   slopes <- over_effects(function(effect) effect$chance * effect$mean)
   kept <- result$covariates
   parts <- list(
@@ -180,14 +349,27 @@ selection_sample <- function(effects, prior, result, ndraws = 4000) {
     cbind(as.double(draw), column, rnorm(length(column), effect$mean[column], effect$sd[column]))
   })
   entries <- do.call(rbind, c(list(matrix(0, 0, 3)), entries))
-  sigma <- result$unit * sqrt(result$variance * if (result$estimated) result$freedom / rchisq(ndraws, result$freedom) else rep(1, ndraws))
+  sigma <- result$unit *
+    sqrt(
+      result$variance *
+        if (result$estimated) result$freedom / rchisq(ndraws, result$freedom) else rep(1, ndraws)
+    )
   draws <- matrix(0, ndraws, 0)
   kept <- result$covariates
   if (!is.null(kept)) {
-    draws <- sigma * tcrossprod(matrix(rnorm(ndraws * nrow(kept$root)), ndraws), kept$root) + rep(kept$centre, each = ndraws)
+    draws <- sigma *
+      tcrossprod(matrix(rnorm(ndraws * nrow(kept$root)), ndraws), kept$root) +
+      rep(kept$centre, each = ndraws)
     shifts <- rowsum(entries[, 3] * t(kept$slopes)[entries[, 2], , drop = FALSE], entries[, 1])
     draws[as.integer(rownames(shifts)), ] <- draws[as.integer(rownames(shifts)), ] - shifts
     colnames(draws) <- paste0("b_", draw_label(rownames(kept$root)))
   }
-  c(evenly_weighted(cbind(draws, sigma = if (result$estimated) sigma, effects = tabulate(entries[, 1], ndraws))), list(effects = unname(entries)))
+  c(
+    evenly_weighted(cbind(
+      draws,
+      sigma = if (result$estimated || is.null(kept)) sigma,
+      effects = if (prior == "spike_slab") tabulate(entries[, 1], ndraws)
+    )),
+    list(effects = unname(entries))
+  )
 }

@@ -1,7 +1,7 @@
 # Times the installed package beside its peers, and prints the tables of docs/performance.md.
-# Arguments name the `parts` below to run. All of them take about 15 minutes on two cores.
+# Arguments name the `parts` below to run. All of them take about 40 minutes on two cores.
 library(elbo)
-for (file in c("published.R", "simulated.R", "peers.R", "blackbox.R")) {
+for (file in c("published.R", "simulated.R", "peers.R", "blackbox.R", "latent.R")) {
   source(file.path("bench", file))
 }
 
@@ -86,6 +86,8 @@ time_methods <- function(model) {
       ranef = function() ranef(fit),
       predict = function() predict(fit),
       intervals = function() predict(fit, type = "response", interval = "credible"),
+      prediction = function() predict(fit, interval = "prediction"),
+      loo = function() loo::loo(fit),
       draws = function() {
         posterior::as_draws_df(fit, variable = head(posterior::variables(fit), 200))
       },
@@ -124,7 +126,9 @@ parts <- list(
   methods = function() {
     models <- c(
       published_models[c("sleepstudy", "toenail")],
-      lapply(simulated_models, function(make) make())
+      lapply(c(simulated_models, million_rows = simulated(1e6, 5, poisson(), 1e5)), function(make) {
+        make()
+      })
     )
     show_table("Each method", lapply(models, time_methods))
   },
@@ -139,7 +143,10 @@ parts <- list(
       "Data"
     )
   },
-  variance = gradient_variances
+  variance = gradient_variances,
+  selection = selection_part,
+  mixture = mixture_part,
+  factor = factor_part
 )
 
 for (package in c("lme4", "glmmTMB", "ordinal", "fixest", "rstanarm", "posterior", "ggplot2")) {

@@ -37,7 +37,8 @@ They have Stan's names and parameters.\tabular{ll}{
 has it means nothing.
 
 In a matrix, each row is one value of \code{dirichlet} or \code{multi_normal}, or one set of probabilities for
-\code{categorical} or \code{mixture}. A correlation matrix is declared as \code{R[K, K] ~ lkj_corr(2)}.
+\code{categorical} or \code{mixture}. Those are divided by their sum, so \code{categorical(exp(eta))} is a softmax.
+A correlation matrix is declared as \code{R[K, K] ~ lkj_corr(2)}.
 
 A parameter may be discrete, if it has at most 1,000 values. It may then be an index, as in \code{mu[z]}, or
 be compared, as in \code{ifelse(t < change, a, b)}. Summing it out with \code{mixture()} is much faster.
@@ -53,6 +54,7 @@ parameters, and mean what they mean in R.\tabular{ll}{
    Shapes \tab \code{[}, \code{c}, \code{rep}, \code{rev}, \code{matrix}, \code{cbind}, \code{rbind}, \code{t}, \code{diag}, \code{drop}, \code{as.vector}, \code{length}, \code{nrow}, \code{ncol} \cr
    Algebra \tab \code{\%*\%}, \code{outer}, \code{chol}, \code{solve} \cr
    Densities \tab \code{dnorm}, \code{dt}, \code{dcauchy}, \code{dlogis}, \code{dlnorm}, \code{dexp}, \code{dgamma}, \code{dweibull}, \code{dbeta}, \code{dunif}, \code{dbinom}, \code{dpois}, \code{dnbinom} \cr
+   Censoring \tab \code{pnorm}, \code{plogis}, \code{pexp}, \code{pweibull}, \code{plnorm}, \code{pgamma}, with \code{lower.tail} and \code{log.p} \cr
 }
 
 

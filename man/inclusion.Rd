@@ -50,7 +50,7 @@ which that is under 0.5 are left out.
 \item \code{plot()}: a ggplot object of the inclusion probabilities and the sets.
 }
 
-The draws have \verb{b_<column>} for every column, and \code{effects}, the number of effects.
+The draws have \verb{b_<column>} for every column, and under spike and slab \code{effects}, their number.
 }
 \description{
 What a sparse regression found

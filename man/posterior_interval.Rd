@@ -12,7 +12,7 @@ posterior_interval(object, ...)
 
 bayes_R2(object, ...)
 
-\method{posterior_interval}{elbo_fit}(object, prob = 0.9, ...)
+\method{posterior_interval}{elbo_fit}(object, prob = 0.9, pars = NULL, ...)
 
 \method{confint}{elbo_fit}(object, parm, level = 0.95, ...)
 
@@ -24,6 +24,8 @@ bayes_R2(object, ...)
 \item{...}{Not used.}
 
 \item{prob, level}{A number between 0 and 1: the probability in each interval.}
+
+\item{pars}{A character vector of parameters, named as in the draws, or \code{NULL} for all.}
 
 \item{parm}{A character or index vector of parameters. A regression's coefficients are named as in
 \code{\link[=fixef]{fixef()}}, and its other parameters as in the draws.}

@@ -10,13 +10,14 @@ pp_check.elbo_fit(
   ndraws = NULL,
   group = NULL,
   x = NULL,
+  plotfun = type,
   ...
 )
 }
 \arguments{
 \item{object}{A fit made by \code{\link[=vi_glm]{vi_glm()}} or \code{\link[=vi_blackbox]{vi_blackbox()}}.}
 
-\item{type}{A string: the name of one of bayesplot's \verb{ppc_*()} functions, without that prefix.}
+\item{type, plotfun}{A string: the name of one of bayesplot's \verb{ppc_*()} functions, without that prefix.}
 
 \item{ndraws}{A whole number: how many simulations to use. The default, \code{NULL}, suits the type.}
 

@@ -274,6 +274,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_has_effects
+bool core_has_effects(SEXP model);
+RcppExport SEXP _elbo_core_has_effects(SEXP modelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_has_effects(model));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_fit_mixture
 Rcpp::List core_fit_mixture(const Rcpp::NumericMatrix& numbers, const Rcpp::NumericMatrix& others, const std::vector<double>& weights, const Rcpp::List& description, const Rcpp::List& method, const Rcpp::List& engine);
 RcppExport SEXP _elbo_core_fit_mixture(SEXP numbersSEXP, SEXP othersSEXP, SEXP weightsSEXP, SEXP descriptionSEXP, SEXP methodSEXP, SEXP engineSEXP) {
@@ -512,6 +522,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_elbo_core_evaluate", (DL_FUNC) &_elbo_core_evaluate, 5},
     {"_elbo_core_input_counts", (DL_FUNC) &_elbo_core_input_counts, 1},
     {"_elbo_core_categories", (DL_FUNC) &_elbo_core_categories, 1},
+    {"_elbo_core_has_effects", (DL_FUNC) &_elbo_core_has_effects, 1},
     {"_elbo_core_fit_mixture", (DL_FUNC) &_elbo_core_fit_mixture, 6},
     {"_elbo_core_invert_precisions", (DL_FUNC) &_elbo_core_invert_precisions, 2},
     {"_elbo_core_gauss_hermite", (DL_FUNC) &_elbo_core_gauss_hermite, 1},

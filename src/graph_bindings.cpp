@@ -214,3 +214,6 @@ Rcpp::NumericVector core_input_counts(SEXP model) {
 Rcpp::NumericVector core_categories(SEXP model) {
   return Rcpp::wrap(as_model(model).graph.categories());
 }
+
+// [[Rcpp::export(rng = false)]]
+bool core_has_effects(SEXP model) { return !as_model(model).effects.empty(); }

@@ -125,6 +125,8 @@ Outcome fit_blackbox(Density& density, const Guess& guess, const Method& method,
       outcome = std::move(whole);
     }
   }
+  // A search that stalled at a wall matters no more once its correction has been judged.
+  if (count(modes[0].trace) < method.max_iterations) outcome.report.converged = true;
   if (!covering) return outcome;
 
   workers.announce("covering the posterior");

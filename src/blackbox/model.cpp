@@ -38,8 +38,8 @@ Model::Standard Model::add_effects(const Expr& location, const Expr& scale, Inde
   const std::vector<int> locations = each(location);
   const std::vector<int> scales = each(scale);
   for (Index j = 0; j < size; ++j) {
-    effects.push_back({first_input + j, first_setting + j, first_setting + size + j, locations[j],
-                       scales[j], copy.slots()[j]});
+    effects.push_back({first_input, first_input + j, first_setting + j, first_setting + size + j,
+                       locations[j], scales[j], copy.slots()[j]});
   }
   return {standard, copy};
 }
@@ -82,6 +82,7 @@ bool ModelDensity::retune(Vector& point) {
   Vector cross = Vector::Zero(size);
   Vector squares = Vector::Zero(size);
   Vector slopes = Vector::Zero(size);
+  Vector changes = Vector::Zero(size);
   RandomStream random(0, 0);
   for (Index b = 0; b < kBatches; ++b) {
     BatchMatrix x = point.replicate(1, kLanes);
@@ -104,19 +105,27 @@ bool ModelDensity::retune(Vector& point) {
       const Row slope = adjoints.row(3 * j + 2).array() / scale;
       cross[j] += ((u - u.mean()) * slope).sum();
       squares[j] += (u - u.mean()).square().sum();
+      changes[j] += (slope - slope.mean()).square().sum();
       slopes[j] += slope.mean() / kBatches;
     }
   }
 
   const Vector at = Machine::Run(machine_, point.replicate(1, kLanes), settings_).outputs().col(0);
+  // Effects whose slopes depend mostly on each other, as the steps of a random walk do, have no
+  // sites of their own. They stay non-centred.
+  const Eigen::ArrayXd explained = cross.array().square() / (squares.array() * changes.array());
+  std::map<Index, double> margins;
+  for (Index j = 0; j < size; ++j)
+    margins[effects_[j].first] += std::isfinite(explained[j]) ? explained[j] - 0.25 : 0;
   double change = 0;
   for (Index j = 0; j < size; ++j) {
     const Model::Effect& effect = effects_[j];
     const double location = at[3 * j];
     const double scale = at[3 * j + 1];
     const double standard = at[3 * j + 2];
-    const double precision = std::max(-cross[j] / squares[j], 0.0);
-    const double shift = slopes[j] + precision * (location + scale * standard);
+    const bool alone = margins[effect.first] >= 0;
+    const double precision = alone ? std::max(-cross[j] / squares[j], 0.0) : 0;
+    const double shift = alone ? slopes[j] + precision * (location + scale * standard) : 0;
     const double r = 1 / std::sqrt(1 + precision * scale * scale);
     const double z = standard / r - r * scale * (shift - precision * location);
     if (!std::isfinite(z)) continue;

@@ -19,6 +19,7 @@ namespace elbo {
 // No data give the non-centred form and much data the centred one.
 struct Model {
   struct Effect {
+    Index first;  // input of those that were made with it
     Index input;
     Index precision;  // the settings p and h
     Index shift;

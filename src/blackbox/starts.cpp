@@ -135,6 +135,7 @@ class Explorer {
     for (Index round = 0; round < std::min<Index>(12, method_.max_iterations); ++round) {
       gibbs_sweep(density_, ends.x, random_);
       ends = climb(basin.frame, ends.x, discrete ? 8 : 15 + 5 * round);
+      if (ends.values[ends.best()] > 1e12) throw std::range_error("the density has no upper bound");
       Vector best = ends.x.col(ends.best());
       const Vector before = best;
       const bool changed = density_.retune(best);

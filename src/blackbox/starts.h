@@ -20,7 +20,8 @@ struct Starts {
   bool all_found;  // false if new modes kept turning up
 };
 
-// Retunes `density` on the way. Throws std::domain_error if it is nowhere finite.
+// Retunes `density` on the way. Throws std::domain_error if it is nowhere finite, and
+// std::range_error if it rises without end.
 Starts find_starts(Density& density, const Guess& guess, const Method& method, Workers& workers);
 
 // Whether each frame's centre is near the other's, in the other's sds.

@@ -1,5 +1,5 @@
-// Latent factors z ~ normal(0, I) behind the columns of each row, and an encoder q(z | x), as one graph.
-// A batch is one row, with eight draws of z in its lanes.
+// Latent factors z ~ normal(0, I) behind the columns of each row, and an encoder q(z | x), as one
+// graph. A batch is one row, with eight draws of z in its lanes.
 #pragma once
 
 #include <cstdint>
@@ -20,14 +20,15 @@ struct FactorModel {
   Index hidden;  // units in the hidden layers, or zero for a linear model
 
   Index columns() const { return numbers + binaries + counts; }
-  // The weights start with the decoder's last layer: columns × this, the intercepts, and the numbers' log sds.
+  // The weights start with the decoder's last layer: columns × this, the intercepts, and the
+  // numbers' log sds.
   Index last_inputs() const { return hidden > 0 ? hidden : factors; }
   Index last_layer() const { return columns() * (last_inputs() + 1) + numbers; }
 };
 
 struct FactorRows {
   Eigen::Map<const Matrix> values;  // a column for each row, with NaN where it is missing
-  Vector centres;                   // these standardise what the encoder sees, which for a count is log(1 + y)
+  Vector centres;  // these standardise what the encoder sees, which for a count is log(1 + y)
   Vector scales;
 };
 
@@ -39,9 +40,10 @@ class Autoencoder {
   Index weights() const { return machine_.program().settings; }
   double cost() const { return machine_.program().cost + 3 * static_cast<double>(weights()); }
 
-  // The importance-weighted bound on row i's log density (Burda, Grosse and Salakhutdinov, 2016), from
-  // `batches` × 8 draws. With one batch, `gradient` may be given to add to.
-  double bound(const FactorRows& rows, Index i, const Vector& weights, std::uint64_t seed, Index batches, Vector* gradient) const;
+  // The importance-weighted bound on row i's log density (Burda, Grosse and Salakhutdinov, 2016),
+  // from `batches` × 8 draws. With one batch, `gradient` may be given to add to.
+  double bound(const FactorRows& rows, Index i, const Vector& weights, std::uint64_t seed,
+               Index batches, Vector* gradient) const;
 
   // The encoder's mean for row i, and then the linear predictor of each column there.
   Vector encode(const FactorRows& rows, Index i, const Vector& weights) const;

@@ -16,19 +16,28 @@ constexpr double kPriorPrecision = 1 / 25.0;  // of every weight, which keeps se
 constexpr Index kRowsToJudge = 2000;
 
 // Evenly spread through the data, which may be sorted.
-Index spread_row(const FactorRows& rows, Index i, Index size) { return i * rows.values.cols() / size; }
+Index spread_row(const FactorRows& rows, Index i, Index size) {
+  return i * rows.values.cols() / size;
+}
 
 class Trainer {
  public:
-  Trainer(const Autoencoder& autoencoder, const FactorRows& rows, const Training& training, Index start, Workers& workers)
-      : autoencoder_(autoencoder), rows_(rows), training_(training), workers_(workers), random_(training.seed, start),
+  Trainer(const Autoencoder& autoencoder, const FactorRows& rows, const Training& training,
+          Index start, Workers& workers)
+      : autoencoder_(autoencoder),
+        rows_(rows),
+        training_(training),
+        workers_(workers),
+        random_(training.seed, start),
         size_(static_cast<double>(rows.values.cols())) {}
 
   Trained run() {
-    const NoisyProblem problem{[this](const Vector& weights) { return estimate(weights); }, {},
+    const NoisyProblem problem{[this](const Vector& weights) { return estimate(weights); },
+                               {},
                                [this](const Vector& a, const Vector& b) { return close(a, b); },
                                autoencoder_.model().hidden > 0 ? 0.2 : 0.5};
-    const Ascent ascent = ascend(problem, Optimizer::kAdam, first_weights(), training_.max_iterations);
+    const Ascent ascent =
+        ascend(problem, Optimizer::kAdam, first_weights(), training_.max_iterations);
     Trained trained{ascent.point, {}};
     for (const double bound : ascent.trace) trained.report.trace.push_back(size_ * bound);
     trained.report.converged = ascent.converged;
@@ -43,9 +52,12 @@ class Trainer {
     const Index loadings = model.columns() * model.last_inputs();
     Vector weights = Vector::Zero(autoencoder_.weights());
     for (Index i = 0; i < (model.hidden > 0 ? weights.size() : loadings); ++i) {
-      weights[i] = random_.normal() * (i < loadings ? 0.1 : 0.5 / std::sqrt(static_cast<double>(model.columns())));
+      weights[i] = random_.normal() *
+                   (i < loadings ? 0.1 : 0.5 / std::sqrt(static_cast<double>(model.columns())));
     }
-    if (model.hidden > 0) weights.tail(model.hidden * (model.factors + 1)) *= 2 * std::sqrt(static_cast<double>(model.columns()));
+    if (model.hidden > 0)
+      weights.tail(model.hidden * (model.factors + 1)) *=
+          2 * std::sqrt(static_cast<double>(model.columns()));
     weights.segment(loadings, model.columns()) = training_.intercepts;
     weights.segment(loadings + model.columns(), model.numbers).fill(-0.5);
     return weights;
@@ -57,9 +69,11 @@ class Trainer {
     std::vector<Index> picked(batch);
     for (Index& i : picked) i = static_cast<Index>(random_.uniform() * size_);
     const std::uint64_t seed = random_.bits();
-    std::vector<Estimate> parts(task_count(batch, autoencoder_.cost()), {0, Vector::Zero(weights.size())});
+    std::vector<Estimate> parts(task_count(batch, autoencoder_.cost()),
+                                {0, Vector::Zero(weights.size())});
     for_batches(workers_, batch, autoencoder_.cost(), [&](Index b, Index task) {
-      parts[task].value += autoencoder_.bound(rows_, picked[b], weights, seed + b, 1, &parts[task].gradient);
+      parts[task].value +=
+          autoencoder_.bound(rows_, picked[b], weights, seed + b, 1, &parts[task].gradient);
     });
     Estimate total{0, -kPriorPrecision / size_ * weights};
     for (const Estimate& part : parts) {
@@ -70,13 +84,16 @@ class Trainer {
   }
 
   double judged(const Vector& weights) const {
-    return row_bounds(autoencoder_, rows_, std::min(kRowsToJudge, rows_.values.cols()), weights, 1, workers_).mean();
+    return row_bounds(autoencoder_, rows_, std::min(kRowsToJudge, rows_.values.cols()), weights, 1,
+                      workers_)
+        .mean();
   }
 
   // On the same rows and noise. A network can go on gaining a little for a long time.
   bool close(const Vector& a, const Vector& b) const {
     const double columns = std::sqrt(static_cast<double>(autoencoder_.model().columns()));
-    return std::abs(judged(a) - judged(b)) < training_.tolerance * columns * (autoencoder_.model().hidden > 0 ? 2 : 0.1);
+    return std::abs(judged(a) - judged(b)) <
+           training_.tolerance * columns * (autoencoder_.model().hidden > 0 ? 2 : 0.1);
   }
 
   const Autoencoder& autoencoder_;
@@ -89,29 +106,39 @@ class Trainer {
 
 }  // namespace
 
-Vector row_bounds(const Autoencoder& autoencoder, const FactorRows& rows, Index size, const Vector& weights, Index batches, Workers& workers) {
+Vector row_bounds(const Autoencoder& autoencoder, const FactorRows& rows, Index size,
+                  const Vector& weights, Index batches, Workers& workers) {
   Vector bounds(size);
-  for_batches(workers, size, autoencoder.cost() * static_cast<double>(batches) / 2, [&](Index i, Index) {
-    bounds[i] = autoencoder.bound(rows, spread_row(rows, i, size), weights, 0, batches, nullptr);
-  });
+  for_batches(
+      workers, size, autoencoder.cost() * static_cast<double>(batches) / 2, [&](Index i, Index) {
+        bounds[i] =
+            autoencoder.bound(rows, spread_row(rows, i, size), weights, 0, batches, nullptr);
+      });
   return bounds;
 }
 
-Trained train(const Autoencoder& autoencoder, const FactorRows& rows, const Training& training, Workers& workers) {
+Trained train(const Autoencoder& autoencoder, const FactorRows& rows, const Training& training,
+              Workers& workers) {
   workers.announce("training the encoder");
   const Index size = rows.values.cols();
   const auto columns = static_cast<double>(autoencoder.model().columns());
-  const double agreement = static_cast<double>(size) * std::sqrt(columns) * (autoencoder.model().hidden > 0 ? 0.05 : 0.005);
-  Trained best = best_of_starts([&](Index start) { return Trainer(autoencoder, rows, training, start, workers).run(); }, 2, 5, agreement);
-  best.report.elbo = best.report.log_evidence = row_bounds(autoencoder, rows, size, best.weights, 1, workers).sum();
+  const double agreement = static_cast<double>(size) * std::sqrt(columns) *
+                           (autoencoder.model().hidden > 0 ? 0.05 : 0.005);
+  Trained best = best_of_starts(
+      [&](Index start) { return Trainer(autoencoder, rows, training, start, workers).run(); }, 2, 5,
+      agreement);
+  best.report.elbo = best.report.log_evidence =
+      row_bounds(autoencoder, rows, size, best.weights, 1, workers).sum();
   // What more draws add is much the same in every row.
   const Index some = std::min(kRowsToJudge, size);
-  const Vector gains = row_bounds(autoencoder, rows, some, best.weights, 16, workers) - row_bounds(autoencoder, rows, some, best.weights, 1, workers);
+  const Vector gains = row_bounds(autoencoder, rows, some, best.weights, 16, workers) -
+                       row_bounds(autoencoder, rows, some, best.weights, 1, workers);
   best.report.log_evidence += static_cast<double>(size) * gains.mean();
   return best;
 }
 
-std::vector<Matrix> column_information(const Autoencoder& autoencoder, const FactorRows& rows, const Vector& weights, Workers& workers) {
+std::vector<Matrix> column_information(const Autoencoder& autoencoder, const FactorRows& rows,
+                                       const Vector& weights, Workers& workers) {
   const FactorModel& model = autoencoder.model();
   const Index size = std::min(kRowsToJudge, rows.values.cols());
   Matrix gradients(model.last_layer(), size);
@@ -119,7 +146,9 @@ std::vector<Matrix> column_information(const Autoencoder& autoencoder, const Fac
   // Two independent estimates of each gradient keep their noise out of the products.
   for_batches(workers, 2 * size, autoencoder.cost(), [&](Index i, Index) {
     Vector gradient = Vector::Zero(weights.size());
-    for (std::uint64_t draw = 0; draw < 2; ++draw) autoencoder.bound(rows, spread_row(rows, i / 2, size), weights, 2 * (i % 2) + draw, 1, &gradient);
+    for (std::uint64_t draw = 0; draw < 2; ++draw)
+      autoencoder.bound(rows, spread_row(rows, i / 2, size), weights, 2 * (i % 2) + draw, 1,
+                        &gradient);
     (i % 2 == 0 ? gradients : again).col(i / 2) = gradient.head(model.last_layer()) / 2;
   });
   std::vector<Matrix> blocks;
@@ -128,8 +157,10 @@ std::vector<Matrix> column_information(const Autoencoder& autoencoder, const Fac
     using Rows = Eigen::Map<const Matrix, 0, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
     const Matrix first = Rows(&gradients(j, 0), width, size, {gradients.rows(), model.columns()});
     const Matrix second = Rows(&again(j, 0), width, size, {gradients.rows(), model.columns()});
-    const Matrix products = first * second.transpose() * static_cast<double>(rows.values.cols()) / static_cast<double>(size);
-    blocks.emplace_back(clamp_eigenvalues((products + products.transpose()) / 2, 0, INFINITY) + kPriorPrecision * Matrix::Identity(width, width));
+    const Matrix products = first * second.transpose() * static_cast<double>(rows.values.cols()) /
+                            static_cast<double>(size);
+    blocks.emplace_back(clamp_eigenvalues((products + products.transpose()) / 2, 0, INFINITY) +
+                        kPriorPrecision * Matrix::Identity(width, width));
   }
   return blocks;
 }

@@ -26,13 +26,15 @@ double update_shares(const Counts& counts, Logs&& logs) {
   return evidence;
 }
 
-// Given x'M x, the missing numbers are normal. `regression` takes (1, seen numbers, zeros) to their means.
+// Given x'M x, the missing numbers are normal. `regression` takes (1, seen numbers, zeros) to their
+// means.
 struct Conditional {
   Matrix regression;
   Matrix covariance;
   double log_volume;
 
-  Conditional(const Matrix& form, const std::vector<Index>& missing) : regression(count(missing), form.cols()) {
+  Conditional(const Matrix& form, const std::vector<Index>& missing)
+      : regression(count(missing), form.cols()) {
     Matrix precision(count(missing), count(missing));
     for (Index a = 0; a < count(missing); ++a) regression.row(a) = 2 * form.row(missing[a]);
     for (Index a = 0; a < count(missing); ++a) {
@@ -42,7 +44,8 @@ struct Conditional {
     const Matrix root = cholesky(precision);
     covariance = inverse_from_cholesky(root);
     regression = covariance * regression;
-    log_volume = static_cast<double>(missing.size()) * kLogRootTwoPi - root.diagonal().array().log().sum();
+    log_volume =
+        static_cast<double>(missing.size()) * kLogRootTwoPi - root.diagonal().array().log().sum();
   }
 
   // Takes (1, seen numbers, zeros) to the same with the means filled in.
@@ -56,10 +59,12 @@ struct Conditional {
 }  // namespace
 
 Index MixtureModel::own() const {
-  return 1 + numbers + 2 * count_means.size() + std::accumulate(levels.begin(), levels.end(), Index{0});
+  return 1 + numbers + 2 * count_means.size() +
+         std::accumulate(levels.begin(), levels.end(), Index{0});
 }
 
-// The prior of Fraley and Raftery (2007): each component is expected to fill its share of the data's volume.
+// The prior of Fraley and Raftery (2007): each component is expected to fill its share of the
+// data's volume.
 Components::Components(const MixtureModel& model, Covariance covariance, Index size)
     : model_(&model), covariance_(covariance), size_(size) {
   const Index d = model.numbers;
@@ -69,23 +74,30 @@ Components::Components(const MixtureModel& model, Covariance covariance, Index s
   }
   const double expected = model.process ? 3 : static_cast<double>(size);
   const Matrix spread = diagonal ? Matrix(model.spread.diagonal().asDiagonal()) : model.spread;
-  prior_ = {Vector::Zero(d), 0.05, spread / std::pow(expected, 2 / std::max(1.0, static_cast<double>(d))),
+  prior_ = {Vector::Zero(d), 0.05,
+            spread / std::pow(expected, 2 / std::max(1.0, static_cast<double>(d))),
             static_cast<double>(diagonal ? 1 : d) + 2};
 }
 
-Matrix Components::unpack(const Eigen::Ref<const Eigen::RowVectorXd>& row, bool coefficients) const {
+Matrix Components::unpack(const Eigen::Ref<const Eigen::RowVectorXd>& row,
+                          bool coefficients) const {
   const Index size = 1 + model_->numbers;
   Matrix matrix = Matrix::Zero(size, size);
   matrix.col(0) = row.head(size);
-  for (Index p = 0; p < count(pairs_); ++p) matrix(pairs_[p].first, pairs_[p].second) = row[model_->own() + p];
+  for (Index p = 0; p < count(pairs_); ++p)
+    matrix(pairs_[p].first, pairs_[p].second) = row[model_->own() + p];
   if (coefficients) return (matrix + matrix.transpose()) / 2;
   return matrix.selfadjointView<Eigen::Lower>();
 }
 
-void Components::pack(const Matrix& matrix, bool coefficients, Eigen::Ref<Eigen::RowVectorXd> row) const {
-  const auto entry = [&](Index a, Index b) { return (coefficients && a != b ? 2 : 1) * matrix(a, b); };
+void Components::pack(const Matrix& matrix, bool coefficients,
+                      Eigen::Ref<Eigen::RowVectorXd> row) const {
+  const auto entry = [&](Index a, Index b) {
+    return (coefficients && a != b ? 2 : 1) * matrix(a, b);
+  };
   for (Index a = 0; a < matrix.rows(); ++a) row[a] = entry(a, 0);
-  for (Index p = 0; p < count(pairs_); ++p) row[model_->own() + p] = entry(pairs_[p].first, pairs_[p].second);
+  for (Index p = 0; p < count(pairs_); ++p)
+    row[model_->own() + p] = entry(pairs_[p].first, pairs_[p].second);
 }
 
 double Components::update(const RowMatrix& sums) {
@@ -99,7 +111,8 @@ double Components::update(const RowMatrix& sums) {
 double Components::log_wishart_mass(const NormalWishart& normal) const {
   double mass = -normal.freedom * cholesky(normal.scatter / 2).diagonal().array().log().sum();
   for (Index a = 0; a < model_->numbers; ++a) {
-    mass += log_gamma((normal.freedom - static_cast<double>(covariance_ == Covariance::kDiagonal ? 0 : a)) / 2);
+    mass += log_gamma(
+        (normal.freedom - static_cast<double>(covariance_ == Covariance::kDiagonal ? 0 : a)) / 2);
   }
   return mass;
 }
@@ -117,20 +130,25 @@ double Components::update_normals() {
     normal.strength += moments(0, 0);
     normal.freedom += moments(0, 0);
     normal.mean = moments.col(0).tail(d) / normal.strength;
-    Matrix within = moments.bottomRightCorner(d, d) - normal.strength * normal.mean * normal.mean.transpose();
+    Matrix within =
+        moments.bottomRightCorner(d, d) - normal.strength * normal.mean * normal.mean.transpose();
     if (diagonal) within = Matrix(within.diagonal().asDiagonal());
     normal.scatter += within;
     pooled.scatter += within;
     pooled.freedom += moments(0, 0);
-    evidence += dimension * (std::log(prior_.strength / normal.strength) / 2 - moments(0, 0) * kLogRootTwoPi);
+    evidence += dimension *
+                (std::log(prior_.strength / normal.strength) / 2 - moments(0, 0) * kLogRootTwoPi);
   }
   for (Index k = 0; k < size_; ++k) {
     NormalWishart& normal = normals_[k];
-    if (covariance_ == Covariance::kShared) std::tie(normal.scatter, normal.freedom) = std::pair(pooled.scatter, pooled.freedom);
-    if (k == 0 || covariance_ != Covariance::kShared) evidence += log_wishart_mass(normal) - log_wishart_mass(prior_);
+    if (covariance_ == Covariance::kShared)
+      std::tie(normal.scatter, normal.freedom) = std::pair(pooled.scatter, pooled.freedom);
+    if (k == 0 || covariance_ != Covariance::kShared)
+      evidence += log_wishart_mass(normal) - log_wishart_mass(prior_);
     const Matrix root = cholesky(normal.scatter / 2);
     double log_determinant = -2 * root.diagonal().array().log().sum();
-    for (Index a = 0; a < d; ++a) log_determinant += digamma((normal.freedom - static_cast<double>(diagonal ? 0 : a)) / 2);
+    for (Index a = 0; a < d; ++a)
+      log_determinant += digamma((normal.freedom - static_cast<double>(diagonal ? 0 : a)) / 2);
     Matrix offsets(d, 1 + d);
     offsets << -normal.mean, Matrix::Identity(d, d);
     offsets = solve_lower(root, offsets);
@@ -154,20 +172,23 @@ double Components::update_discrete() {
       evidence += log_gamma(shape) - shape * std::log(rate) + std::log(prior_rate);
     }
     for (const Index levels : model_->levels) {
-      evidence += update_shares(sums_.row(k).segment(at, levels), coefficients_.row(k).segment(at, levels));
+      evidence +=
+          update_shares(sums_.row(k).segment(at, levels), coefficients_.row(k).segment(at, levels));
       at += levels;
     }
   }
   return evidence;
 }
 
-// A process of concentration one breaks a uniform share off what is left of the stick (Blei and Jordan, 2006).
+// A process of concentration one breaks a uniform share off what is left of the stick (Blei and
+// Jordan, 2006).
 double Components::update_weights() {
   if (!model_->process) return update_shares(sums_.col(0), coefficients_.col(0));
   double evidence = 0;
   for (Index k = 0; k + 1 < size_; ++k) {
     Eigen::Vector2d logs = Eigen::Vector2d::Zero();
-    evidence += update_shares(Eigen::Vector2d(sums_(k, 0), sums_.col(0).tail(size_ - k - 1).sum()), logs);
+    evidence +=
+        update_shares(Eigen::Vector2d(sums_(k, 0), sums_.col(0).tail(size_ - k - 1).sum()), logs);
     coefficients_(k, 0) += logs[0];
     coefficients_.col(0).tail(size_ - k - 1).array() += logs[1];
   }
@@ -193,7 +214,8 @@ void Components::impute(const std::vector<Index>& missing, RowMatrix& sums) cons
     const Matrix fill = conditional.filling(missing);
     Matrix moments = fill * unpack(sums.row(k), false) * fill.transpose();
     for (Index a = 0; a < count(missing); ++a) {
-      for (Index b = 0; b < count(missing); ++b) moments(missing[a], missing[b]) += sums(k, 0) * conditional.covariance(a, b);
+      for (Index b = 0; b < count(missing); ++b)
+        moments(missing[a], missing[b]) += sums(k, 0) * conditional.covariance(a, b);
     }
     pack(moments, false, sums.row(k));
   }

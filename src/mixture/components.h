@@ -1,8 +1,8 @@
 // The conjugate half of a mixture: from each component's sums of features to its posterior.
 //
-// A row's own columns are a one, its standardised numbers, and then for each count whether it was seen
-// and its value, and for each categorical column an indicator of each level.
-// A rate has an exponential prior with its column's mean, and every set of shares a uniform one.
+// A row's own columns are a one, its standardised numbers, and then for each count whether it was
+// seen and its value, and for each categorical column an indicator of each level. A rate has an
+// exponential prior with its column's mean, and every set of shares a uniform one.
 #pragma once
 
 #include <utility>
@@ -24,8 +24,8 @@ struct MixtureModel {
   Index own() const;
 };
 
-// Normal-Wishart: the precision is Wishart(freedom, scatter⁻¹), and the mean has `strength` times that.
-// Under a diagonal covariance, each number has such a distribution of its own.
+// Normal-Wishart: the precision is Wishart(freedom, scatter⁻¹), and the mean has `strength` times
+// that. Under a diagonal covariance, each number has such a distribution of its own.
 struct NormalWishart {
   Vector mean;
   double strength;
@@ -56,8 +56,8 @@ class Components {
   const std::vector<NormalWishart>& normals() const { return normals_; }
 
  private:
-  // The symmetric matrix M over (1, numbers) for which a row of sums is Σ x x', or for which a row of
-  // coefficients gives x'M x.
+  // The symmetric matrix M over (1, numbers) for which a row of sums is Σ x x', or for which a row
+  // of coefficients gives x'M x.
   Matrix unpack(const Eigen::Ref<const Eigen::RowVectorXd>& row, bool coefficients) const;
   void pack(const Matrix& matrix, bool coefficients, Eigen::Ref<Eigen::RowVectorXd> row) const;
 

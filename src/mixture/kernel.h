@@ -25,7 +25,8 @@ inline double share_out(double* shares, const double* weights, Index components,
     const Lanes weight = Lanes::load(weights + i);
     total += weight * (top + log(mass));
     const Lanes scale = weight / mass;
-    for (Index k = 0; k < components; ++k) (scale * Lanes::load(shares + k * width + i)).store(shares + k * width + i);
+    for (Index k = 0; k < components; ++k)
+      (scale * Lanes::load(shares + k * width + i)).store(shares + k * width + i);
   }
   return sum(total);
 }
@@ -44,7 +45,8 @@ inline double mixture_pass(const MixturePass& pass, double* sums) {
     // Spare lanes hold old features, which count for nothing under a weight of zero.
     std::fill_n(shares, (pass.components + 1) * width, 0.0);
     std::copy_n(pass.weights + first, size, weights);
-    for (Index f = 0; f < pass.own; ++f) std::copy_n(pass.columns + f * pass.stride + first, size, tile + f * width);
+    for (Index f = 0; f < pass.own; ++f)
+      std::copy_n(pass.columns + f * pass.stride + first, size, tile + f * width);
     double* product = tile + pass.own * width;
     for (const auto& [a, b] : pass.pairs) {
       for (Index i = 0; i < width; i += kLanes, product += kLanes) {
@@ -54,7 +56,8 @@ inline double mixture_pass(const MixturePass& pass, double* sums) {
     add_product(shares, {pass.coefficients, features, 1}, tile, pass.components, features, width);
     total += share_out(shares, weights, pass.components, width);
     for (Index k = 0; k < pass.components; ++k) {
-      for (Index f = 0; f < features; ++f) sums[k * features + f] += dot(shares + k * width, tile + f * width, width);
+      for (Index f = 0; f < features; ++f)
+        sums[k * features + f] += dot(shares + k * width, tile + f * width, width);
     }
   }
   return total;

@@ -10,8 +10,8 @@
 
 namespace elbo {
 
-// Rows are grouped by which numbers they lack, and within a group are in order of a uniform key. So the
-// rows with keys in any range are a random sample.
+// Rows are grouped by which numbers they lack, and within a group are in order of a uniform key. So
+// the rows with keys in any range are a random sample.
 struct MixtureRows {
   struct Pattern {
     Index first;
@@ -20,7 +20,8 @@ struct MixtureRows {
   };
 
   // `numbers` has NaN where it is missing, and `others` holds the remaining own columns.
-  MixtureRows(const Eigen::Ref<const Matrix>& numbers, const Eigen::Ref<const Matrix>& others, const Vector& row_weights);
+  MixtureRows(const Eigen::Ref<const Matrix>& numbers, const Eigen::Ref<const Matrix>& others,
+              const Vector& row_weights);
 
   Matrix columns;
   Vector weights;
@@ -29,7 +30,7 @@ struct MixtureRows {
 };
 
 struct MixtureSettings {
-  Index size;  // zero to choose it, and for a process the most
+  Index size;                           // zero to choose it, and for a process the most
   std::vector<Covariance> covariances;  // to choose among
   Index batch_rows;                     // zero for all
   Index max_iterations;
@@ -42,7 +43,7 @@ struct Mixture {
   Report report;
 };
 
-Mixture fit_mixture(const MixtureModel& model, const MixtureRows& rows, const MixtureSettings& settings,
-                    MixtureKernel kernel, Workers& workers);
+Mixture fit_mixture(const MixtureModel& model, const MixtureRows& rows,
+                    const MixtureSettings& settings, MixtureKernel kernel, Workers& workers);
 
 }  // namespace elbo

@@ -9,10 +9,12 @@
 namespace elbo {
 namespace {
 
-constexpr double kCovariateScale = 2.5;  // of their prior, which is too wide to matter beyond its height
+constexpr double kCovariateScale =
+    2.5;  // of their prior, which is too wide to matter beyond its height
 
 // Shares the columns out in runs of about 100,000 multiplications.
-void for_columns(Index size, Index cost, Workers& workers, const std::function<void(Index)>& visit) {
+void for_columns(Index size, Index cost, Workers& workers,
+                 const std::function<void(Index)>& visit) {
   const Index run = 1 + 100'000 / cost;
   workers.for_each((size + run - 1) / run, [&](Index task) {
     for (Index j = task * run; j < std::min(size, (task + 1) * run); ++j) visit(j);
@@ -79,7 +81,8 @@ double DataColumns::sum_squares(Index j) const {
     return ((column - centres_[j]).square() * weights_.array()).sum();
   }
   double sum = 0;
-  for (Index e = x_.starts[j]; e < x_.starts[j + 1]; ++e) sum += x_.values[e] * x_.values[e] * weights_[x_.rows[e]];
+  for (Index e = x_.starts[j]; e < x_.starts[j + 1]; ++e)
+    sum += x_.values[e] * x_.values[e] * weights_[x_.rows[e]];
   return sum;
 }
 
@@ -92,15 +95,18 @@ void DataColumns::add(Index j, double amount, Vector& image) const {
     image.head(x_.row_count).array() += amount * (column - centres_[j]) * weights_.array();
     return;
   }
-  for (Index e = x_.starts[j]; e < x_.starts[j + 1]; ++e) image[x_.rows[e]] += amount * x_.values[e] * weights_[x_.rows[e]];
+  for (Index e = x_.starts[j]; e < x_.starts[j + 1]; ++e)
+    image[x_.rows[e]] += amount * x_.values[e] * weights_[x_.rows[e]];
 }
 
 double DataColumns::dot(Index j, const Vector& image) const {
-  return sum_products(j, image.data()) / scales_[j] - projection_.col(j).dot(image.tail(covariates_.cols()));
+  return sum_products(j, image.data()) / scales_[j] -
+         projection_.col(j).dot(image.tail(covariates_.cols()));
 }
 
 double DataColumns::square(const Vector& /*b*/, const Vector& image) const {
-  return (image.head(x_.row_count).array().square() / weights_.array()).sum() - image.tail(covariates_.cols()).squaredNorm();
+  return (image.head(x_.row_count).array().square() / weights_.array()).sum() -
+         image.tail(covariates_.cols()).squaredNorm();
 }
 
 void DataColumns::project() {
@@ -112,13 +118,15 @@ void DataColumns::project() {
   total = residuals.cwiseAbs2().cwiseQuotient(weights_).sum();
   projection_.resize(basis.cols(), size());
   for_columns(size(), dot_cost(), workers_, [&](Index j) {
-    for (Index k = 0; k < basis.cols(); ++k) projection_(k, j) = sum_products(j, basis.col(k).data()) / scales_[j];
+    for (Index k = 0; k < basis.cols(); ++k)
+      projection_(k, j) = sum_products(j, basis.col(k).data()) / scales_[j];
     const double whole = sum_squares(j) / (scales_[j] * scales_[j]);
     const double left = whole - projection_.col(j).squaredNorm();
     diagonal[j] = left > 1e-10 * whole ? left : 0;
     cross[j] = diagonal[j] > 0 ? sum_products(j, residuals.data()) / scales_[j] : 0;
   });
-  log_offset = -root_.diagonal().array().log().sum() - static_cast<double>(basis.cols()) * (std::log(kCovariateScale) + kLogRootTwoPi);
+  log_offset = -root_.diagonal().array().log().sum() -
+               static_cast<double>(basis.cols()) * (std::log(kCovariateScale) + kLogRootTwoPi);
 }
 
 // Newton's stand-in for the logistic likelihood. Its step in η is limited, for separated data.
@@ -128,8 +136,10 @@ bool DataColumns::refresh(const Vector* b) {
     eta_ = Vector::Constant(y_.size(), std::log(y_.mean() / (1 - y_.mean())));
   } else {
     const Vector fit = image(*b);
-    const Vector wanted = fit.head(y_.size()).cwiseQuotient(weights_) +
-                          covariates_ * solve_lower_transposed(root_, projected_response_ - fit.tail(covariates_.cols()));
+    const Vector wanted =
+        fit.head(y_.size()).cwiseQuotient(weights_) +
+        covariates_ *
+            solve_lower_transposed(root_, projected_response_ - fit.tail(covariates_.cols()));
     eta_ += (wanted - eta_).cwiseMax(-2).cwiseMin(2);
   }
   const Eigen::ArrayXd chance = (1 + (-eta_.array()).exp()).inverse();
@@ -138,8 +148,9 @@ bool DataColumns::refresh(const Vector* b) {
   working_ = eta_.array() + errors / weights_.array();
   project();
   const Eigen::ArrayXd softplus = eta_.array().max(0) + (-eta_.array().abs()).exp().log1p();
-  log_offset += (y_.array() * eta_.array() - softplus + errors.square() / (2 * weights_.array())).sum() +
-                static_cast<double>(y_.size()) * kLogRootTwoPi;
+  log_offset +=
+      (y_.array() * eta_.array() - softplus + errors.square() / (2 * weights_.array())).sum() +
+      static_cast<double>(y_.size()) * kLogRootTwoPi;
   return true;
 }
 
@@ -152,7 +163,8 @@ DataColumns::Covariates DataColumns::covariates() const {
 }
 
 // A z score is a t statistic, from which the column's correlation with the response follows.
-SummaryColumns::SummaryColumns(const Vector& z, const double* correlations, double rows) : correlations_(correlations) {
+SummaryColumns::SummaryColumns(const Vector& z, const double* correlations, double rows)
+    : correlations_(correlations) {
   total = freedom = rows - 1;
   cross = total * z.array() / (z.array().square() + rows - 2).sqrt();
   diagonal = Vector::Constant(z.size(), total);

@@ -1,5 +1,5 @@
-// The candidate columns of a sparse regression, with the covariates projected out. The algorithms see
-// them only through G = X'WX and X'Wy, so data and summary statistics serve alike.
+// The candidate columns of a sparse regression, with the covariates projected out. The algorithms
+// see them only through G = X'WX and X'Wy, so data and summary statistics serve alike.
 #pragma once
 
 #include <memory>
@@ -20,8 +20,8 @@ class Columns {
   // (G b)[j], and b'G b
   virtual double dot(Index j, const Vector& image) const = 0;
   virtual double square(const Vector& b, const Vector& image) const = 0;
-  // For a response that is not Gaussian, moves its Gaussian stand-in to the fit X b, or with no b to where
-  // it began. Returns whether there is one.
+  // For a response that is not Gaussian, moves its Gaussian stand-in to the fit X b, or with no b
+  // to where it began. Returns whether there is one.
   virtual bool refresh(const Vector* /*b*/) { return false; }
   // Work that one `dot` takes, in multiplications.
   virtual Index dot_cost() const = 0;
@@ -30,12 +30,13 @@ class Columns {
   Vector image(const Vector& b) const;
   Vector dots(const Vector& image, Workers& workers) const;
 
-  // All are for columns scaled to unit variance. One that the covariates determine has a diagonal of zero.
-  Vector cross;     // X'Wy
-  Vector diagonal;  // of G
-  double total = 0;        // y'Wy
-  double freedom = 0;      // rows less covariates
-  double log_offset = 0;   // what the bound has beyond the Gaussian likelihood of the projected rows
+  // All are for columns scaled to unit variance. One that the covariates determine has a diagonal
+  // of zero.
+  Vector cross;           // X'Wy
+  Vector diagonal;        // of G
+  double total = 0;       // y'Wy
+  double freedom = 0;     // rows less covariates
+  double log_offset = 0;  // what the bound has beyond the Gaussian likelihood of the projected rows
   bool known_variance = false;  // whether the residual variance is one
 };
 
@@ -61,8 +62,8 @@ class DataColumns final : public Columns {
   Index dot_cost() const override;
 
   const Vector& scales() const { return scales_; }
-  // Given b, the covariates' coefficients have the mean `centre` - `slopes` b and the covariance `root`
-  // `root`' times the residual variance. Here b is for the columns as given.
+  // Given b, the covariates' coefficients have the mean `centre` - `slopes` b and the covariance
+  // `root` `root`' times the residual variance. Here b is for the columns as given.
   struct Covariates {
     Vector centre;
     Matrix slopes;

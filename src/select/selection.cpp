@@ -19,16 +19,21 @@ constexpr double kWidestPrior = 25;  // in variance, which keeps separated binar
 
 // The posterior of one effect, given X'W r for the residuals r of everything else (Wang, Sarkar,
 // Carbonetto and Stephens, 2020).
-Effect single_effect(const Columns& columns, const Vector& cross, double noise, double last_variance) {
+Effect single_effect(const Columns& columns, const Vector& cross, double noise,
+                     double last_variance) {
   const Eigen::ArrayXd precision = columns.diagonal / noise;
   const Eigen::ArrayXd pull = cross / noise;
-  const Eigen::ArrayXd log_prior = (precision > 0).select(-std::log(static_cast<double>((precision > 0).count())), Eigen::ArrayXd::Constant(pull.size(), -1e3));
+  const Eigen::ArrayXd log_prior =
+      (precision > 0)
+          .select(-std::log(static_cast<double>((precision > 0).count())),
+                  Eigen::ArrayXd::Constant(pull.size(), -1e3));
   // Columns often share their precision, and then share a logarithm too.
   const auto log_factors = [&](double variance) -> Vector {
     Vector factors = log_prior + 0.5 * pull.square() * variance / (1 + variance * precision);
     double shared = 0;
     for (Index j = 0; j < pull.size(); ++j) {
-      if (j == 0 || std::abs(precision[j] - precision[j - 1]) > 1e-9 * precision[j]) shared = std::log1p(variance * precision[j]) / 2;
+      if (j == 0 || std::abs(precision[j] - precision[j - 1]) > 1e-9 * precision[j])
+        shared = std::log1p(variance * precision[j]) / 2;
       factors[j] -= shared;
     }
     return factors;
@@ -38,25 +43,35 @@ Effect single_effect(const Columns& columns, const Vector& cross, double noise, 
     return factors.maxCoeff() + std::log((factors - factors.maxCoeff()).max(-700).exp().sum());
   };
   const double least = std::log(1e-3 / precision.maxCoeff());
-  const auto [log_variance, loss] = boost::math::tools::brent_find_minima([&](double x) { return -gain(std::exp(x)); }, least, std::log(kWidestPrior), 12);
+  const auto [log_variance, loss] = boost::math::tools::brent_find_minima(
+      [&](double x) { return -gain(std::exp(x)); }, least, std::log(kWidestPrior), 12);
   double variance = std::exp(log_variance);
   if (last_variance > 0 && gain(last_variance) > -loss) variance = last_variance;
   const double evidence = gain(variance);
   const Vector none = Vector::Zero(pull.size());
   if (!(evidence > 0)) return {none, none, none};
 
-  Effect effect{normalised_weights(log_factors(variance)), {}, variance / (1 + variance * precision), variance};
+  Effect effect{normalised_weights(log_factors(variance)),
+                {},
+                variance / (1 + variance * precision),
+                variance};
   effect.chance = (effect.chance.array() < kLeastChance).select(0, effect.chance);
   effect.mean = effect.variance.array() * pull;
   const Eigen::ArrayXd squares = effect.mean.array().square() + effect.variance.array();
-  effect.divergence = (effect.chance.array() * (effect.mean.array() * pull - 0.5 * squares * precision)).sum() - evidence;
+  effect.divergence =
+      (effect.chance.array() * (effect.mean.array() * pull - 0.5 * squares * precision)).sum() -
+      evidence;
   return effect;
 }
 
 class Selector {
  public:
   Selector(Columns& columns, const SelectSettings& settings, Index start, Workers& workers)
-      : columns_(columns), settings_(settings), start_(start), workers_(workers), random_(0, start) {
+      : columns_(columns),
+        settings_(settings),
+        start_(start),
+        workers_(workers),
+        random_(0, start) {
     const Vector none = Vector::Zero(columns.size());
     fit_.effects.assign(std::max<Index>(1, settings.effects), {none, none, none});
     if (start > 0) columns.refresh(nullptr);
@@ -92,12 +107,16 @@ class Selector {
     return b;
   }
 
-  Vector whole_image() const { return std::accumulate(images_.begin() + 1, images_.end(), images_[0], [](const Vector& a, const Vector& b) -> Vector { return a + b; }); }
+  Vector whole_image() const {
+    return std::accumulate(images_.begin() + 1, images_.end(), images_[0],
+                           [](const Vector& a, const Vector& b) -> Vector { return a + b; });
+  }
 
   void refresh() {
     const Vector b = expected();
     if (!columns_.refresh(&b)) return;
-    for (Index l = 0; l < count(images_); ++l) images_[l] = columns_.image(fit_.effects[l].expected());
+    for (Index l = 0; l < count(images_); ++l)
+      images_[l] = columns_.image(fit_.effects[l].expected());
     last_ = {columns_.zero_image(), 0 * b, 0 * b};
     seen_.assign(seen_.size(), last_);
   }
@@ -105,7 +124,8 @@ class Selector {
   // G b takes a pass over the data. An earlier one serves if no z score would differ by 0.001.
   const Vector& dots(Index l, const Vector& b, const Vector& image) {
     for (const Product* known : {&seen_[l], &last_}) {
-      if (columns_.square(b - known->b, image - known->image) < 1e-6 * fit_.residual_variance) return known->dots;
+      if (columns_.square(b - known->b, image - known->image) < 1e-6 * fit_.residual_variance)
+        return known->dots;
     }
     return (last_ = seen_[l] = {image, b, columns_.dots(image, workers_)}).dots;
   }
@@ -113,25 +133,31 @@ class Selector {
   double sweep_effects() {
     for (Index l = 0; l < count(images_); ++l) {
       Effect& effect = fit_.effects[l];
-      Vector cross = columns_.cross - dots(l, expected() - effect.expected(), whole_image() - images_[l]);
+      Vector cross =
+          columns_.cross - dots(l, expected() - effect.expected(), whole_image() - images_[l]);
       // Other starts see their first z scores through noise.
       for (Index j = 0; start_ > 0 && fit_.report.trace.empty() && j < cross.size(); ++j) {
-        cross[j] += 0.5 * random_.normal() * std::sqrt(columns_.diagonal[j] * fit_.residual_variance);
+        cross[j] +=
+            0.5 * random_.normal() * std::sqrt(columns_.diagonal[j] * fit_.residual_variance);
       }
       effect = single_effect(columns_, cross, fit_.residual_variance, effect.prior_variance);
       images_[l] = columns_.image(effect.expected());
     }
     double spread = 0;
-    for (Index l = 0; l < count(images_); ++l) spread += second_moment(fit_.effects[l]) - columns_.square(fit_.effects[l].expected(), images_[l]);
+    for (Index l = 0; l < count(images_); ++l)
+      spread +=
+          second_moment(fit_.effects[l]) - columns_.square(fit_.effects[l].expected(), images_[l]);
     const double bound = finish_sweep(spread);
     return start_ > 0 && fit_.report.trace.empty() ? -1e300 : bound;
   }
 
   double second_moment(const Effect& effect) const {
-    return columns_.diagonal.dot(effect.chance.cwiseProduct(effect.mean.cwiseAbs2() + effect.variance));
+    return columns_.diagonal.dot(
+        effect.chance.cwiseProduct(effect.mean.cwiseAbs2() + effect.variance));
   }
 
-  // Spike and slab (Carbonetto and Stephens, 2012). The chance of inclusion has a beta(1, columns) prior.
+  // Spike and slab (Carbonetto and Stephens, 2012). The chance of inclusion has a beta(1, columns)
+  // prior.
   double sweep_columns() {
     Effect& slab = fit_.effects[0];
     const auto size = static_cast<double>(columns_.size());
@@ -140,10 +166,13 @@ class Selector {
     for (const Index j : order_) {
       if (columns_.diagonal[j] == 0) continue;
       const double old = slab.chance[j] * slab.mean[j];
-      const double pull = (columns_.cross[j] - columns_.dot(j, images_[0]) + columns_.diagonal[j] * old) / noise;
+      const double pull =
+          (columns_.cross[j] - columns_.dot(j, images_[0]) + columns_.diagonal[j] * old) / noise;
       slab.variance[j] = 1 / (columns_.diagonal[j] / noise + 1 / slab.prior_variance);
       slab.mean[j] = slab.variance[j] * pull;
-      const double log_odds = std::log(rate_ / (1 - rate_)) + (std::log(slab.variance[j] / slab.prior_variance) + slab.mean[j] * pull) / 2;
+      const double log_odds =
+          std::log(rate_ / (1 - rate_)) +
+          (std::log(slab.variance[j] / slab.prior_variance) + slab.mean[j] * pull) / 2;
       slab.chance[j] = 1 / (1 + std::exp(-std::clamp(log_odds, -30.0, 30.0)));
       columns_.add(j, slab.chance[j] * slab.mean[j] - old, images_[0]);
       if (j % 256 == 0) workers_.check_in();
@@ -151,16 +180,21 @@ class Selector {
     const Eigen::ArrayXd chance = slab.chance.array().max(1e-300);
     const Eigen::ArrayXd squares = slab.mean.array().square() + slab.variance.array();
     // A slab narrower than a few standard errors would be a second spike.
-    slab.prior_variance = std::clamp((chance * squares).sum() / chance.sum(), std::min(kWidestPrior, 4 * noise / columns_.diagonal.maxCoeff()), kWidestPrior);
+    slab.prior_variance =
+        std::clamp((chance * squares).sum() / chance.sum(),
+                   std::min(kWidestPrior, 4 * noise / columns_.diagonal.maxCoeff()), kWidestPrior);
     rate_ = (chance.sum() + 1) / (2 * size + 1);
     const Eigen::ArrayXd ratio = slab.variance.array().max(1e-300) / slab.prior_variance;
-    slab.divergence = (chance * ((chance / rate_).log() + 0.5 * (squares / slab.prior_variance - 1 - ratio.log())) + (1 - chance) * ((1 - chance) / (1 - rate_)).log()).sum() -
+    slab.divergence = (chance * ((chance / rate_).log() +
+                                 0.5 * (squares / slab.prior_variance - 1 - ratio.log())) +
+                       (1 - chance) * ((1 - chance) / (1 - rate_)).log())
+                          .sum() -
                       std::log(size * rate_) - size * std::log1p(-rate_);
     return finish_sweep(second_moment(slab) - columns_.diagonal.dot(slab.expected().cwiseAbs2()));
   }
 
-  // A column that comes before a stronger neighbour takes its signal and keeps it. So the start is a sum
-  // of single effects, each put on its best column.
+  // A column that comes before a stronger neighbour takes its signal and keeps it. So the start is
+  // a sum of single effects, each put on its best column.
   void begin_columns() {
     SelectSettings rough{10, settings_.level, 5, settings_.tolerance};
     const Selection single = Selector(columns_, rough, start_, workers_).run();
@@ -177,15 +211,18 @@ class Selector {
     order_.resize(columns_.size());
     std::iota(order_.begin(), order_.end(), 0);
     const Vector strength = columns_.cross.cwiseAbs();
-    std::stable_sort(order_.begin(), order_.end(), [&](Index a, Index b) { return strength[a] > strength[b]; });
+    std::stable_sort(order_.begin(), order_.end(),
+                     [&](Index a, Index b) { return strength[a] > strength[b]; });
   }
 
-  // Sets the residual variance and returns the bound. `spread` is what the variance of b adds to the
-  // expected sum of squares.
+  // Sets the residual variance and returns the bound. `spread` is what the variance of b adds to
+  // the expected sum of squares.
   double finish_sweep(double spread) {
     const Vector b = expected();
-    const double squares = columns_.total - 2 * b.dot(columns_.cross) + columns_.square(b, whole_image()) + spread;
-    if (!columns_.known_variance) fit_.residual_variance = std::max(squares, 1e-12 * columns_.total) / columns_.freedom;
+    const double squares =
+        columns_.total - 2 * b.dot(columns_.cross) + columns_.square(b, whole_image()) + spread;
+    if (!columns_.known_variance)
+      fit_.residual_variance = std::max(squares, 1e-12 * columns_.total) / columns_.freedom;
     double bound = columns_.log_offset - squares / (2 * fit_.residual_variance) -
                    columns_.freedom * (std::log(fit_.residual_variance) / 2 + kLogRootTwoPi);
     for (const Effect& effect : fit_.effects) bound -= effect.divergence;
@@ -209,7 +246,8 @@ class Selector {
 CredibleSet credible_set(const Columns& columns, const Vector& chance, double level) {
   std::vector<Index> order(chance.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return chance[a] > chance[b]; });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](Index a, Index b) { return chance[a] > chance[b]; });
   CredibleSet set{{}, 0, 1};
   for (auto j = order.begin(); j != order.end() && set.coverage < level; ++j) {
     set.columns.push_back(*j);
@@ -220,15 +258,17 @@ CredibleSet credible_set(const Columns& columns, const Vector& chance, double le
     Vector image = columns.zero_image();
     columns.add(set.columns[a], 1 / std::sqrt(columns.diagonal[set.columns[a]]), image);
     for (Index b = a + step; b < count(set.columns); b += step) {
-      set.purity = std::min(set.purity, std::abs(columns.dot(set.columns[b], image)) / std::sqrt(columns.diagonal[set.columns[b]]));
+      set.purity = std::min(set.purity, std::abs(columns.dot(set.columns[b], image)) /
+                                            std::sqrt(columns.diagonal[set.columns[b]]));
     }
   }
   return set;
 }
 
-// A mean-field slab settles on one of several correlated columns. Its set comes from asking where that
-// one effect could be, with all the others held still.
-std::vector<Vector> single_chances(const Columns& columns, const Selection& fit, const SelectSettings& settings, Workers& workers) {
+// A mean-field slab settles on one of several correlated columns. Its set comes from asking where
+// that one effect could be, with all the others held still.
+std::vector<Vector> single_chances(const Columns& columns, const Selection& fit,
+                                   const SelectSettings& settings, Workers& workers) {
   std::vector<Vector> chances;
   for (const Effect& effect : fit.effects) {
     if (settings.effects > 0 && effect.prior_variance > 0) chances.push_back(effect.chance);
@@ -239,7 +279,8 @@ std::vector<Vector> single_chances(const Columns& columns, const Selection& fit,
     if (slab.chance[j] < 0.5) continue;
     Vector others = image;
     columns.add(j, -slab.chance[j] * slab.mean[j], others);
-    const Effect effect = single_effect(columns, columns.cross - columns.dots(others, workers), fit.residual_variance, 0);
+    const Effect effect = single_effect(columns, columns.cross - columns.dots(others, workers),
+                                        fit.residual_variance, 0);
     if (effect.prior_variance > 0) chances.push_back(effect.chance);
   }
   return chances;
@@ -249,7 +290,8 @@ std::vector<Vector> single_chances(const Columns& columns, const Selection& fit,
 
 Selection select_columns(Columns& columns, const SelectSettings& settings, Workers& workers) {
   workers.announce("coordinate ascent");
-  Selection best = best_of_starts([&](Index start) { return Selector(columns, settings, start, workers).run(); }, 2, 8, 1);
+  Selection best = best_of_starts(
+      [&](Index start) { return Selector(columns, settings, start, workers).run(); }, 2, 8, 1);
   if (best.report.trace[0] < -1e299) best.report.trace.erase(best.report.trace.begin());
   // The stand-in for a binary response is the last start's, so it is brought back to the best.
   Vector b = Vector::Zero(columns.size());
@@ -258,7 +300,8 @@ Selection select_columns(Columns& columns, const SelectSettings& settings, Worke
   for (const Vector& chance : single_chances(columns, best, settings, workers)) {
     const CredibleSet set = credible_set(columns, chance, settings.level);
     const auto same = [&](const CredibleSet& other) { return other.columns == set.columns; };
-    if (set.purity >= kLeastPurity && std::none_of(best.sets.begin(), best.sets.end(), same)) best.sets.push_back(set);
+    if (set.purity >= kLeastPurity && std::none_of(best.sets.begin(), best.sets.end(), same))
+      best.sets.push_back(set);
   }
   return best;
 }

@@ -19,6 +19,8 @@ const GraphKernels& graph_kernels_for([[maybe_unused]] InstructionSet set) {
   return ELBO_CHOOSE(kGraphKernels);
 }
 
-MixtureKernel mixture_kernel_for([[maybe_unused]] InstructionSet set) { return ELBO_CHOOSE(kMixtureKernel); }
+MixtureKernel mixture_kernel_for([[maybe_unused]] InstructionSet set) {
+  return ELBO_CHOOSE(kMixtureKernel);
+}
 
 }  // namespace elbo

@@ -224,3 +224,56 @@ test_that("categories, mixtures, vectors and observations in loops are simulated
   expect_near(colMeans(posterior_predict(fit, ndraws = 10000)), expected, 0.07)
   expect_identical(colnames(log_lik(fit, response = c("d", "f"))), c("d", "f[1]", "f[2]"))
 })
+
+test_that("a random walk has the posterior that the Kalman filter gives", {
+  skip_on_cran()
+  withr::local_seed(1)
+  y <- c(Nile)[1:50]
+  block <- list(
+    s ~ normal(0, 100, lower = 0),
+    x1 ~ normal(1000, 500),
+    e[49] ~ normal(0, s),
+    y ~ normal(cumsum(c(x1, e)), 120)
+  )
+  grid <- 1:250
+  joint <- vapply(
+    grid,
+    function(s) {
+      covariance <- 500^2 + s^2 * outer(0:49, 0:49, pmin) + diag(120^2, 50)
+      dnorm(s, 0, 100, log = TRUE) -
+        (mahalanobis(y, rep(1000, 50), covariance) + c(determinant(covariance)$modulus)) / 2
+    },
+    0
+  )
+  truth <- cov.wt(cbind(grid), exp(joint - max(joint)), method = "ML")
+  expect_moments(vi_blackbox(block, list(y = y)), rbind(s = c(truth$center, sqrt(truth$cov))), 0.12)
+})
+
+test_that("unknown probabilities are normalised", {
+  withr::local_seed(1)
+  fit <- vi_blackbox(
+    list(odds ~ flat(), k ~ categorical(exp(c(0, odds)))),
+    list(k = rep(1:2, c(10, 30)))
+  )
+  expect_moments(fit, rbind(odds = c(digamma(30) - digamma(10), sqrt(trigamma(30) + trigamma(10)))))
+})
+
+test_that("slips that would otherwise pass in silence are named", {
+  withr::local_seed(1)
+  d <- data.frame(g = rep(c("a", "b"), each = 20), y = rep(c(10, 30), each = 20))
+  fit <- vi_blackbox(list(a[2] ~ flat(), y ~ normal(a[match(g, unique(g))], 1)), d)
+  expect_near(mean(posterior_predict(fit, d[40, ])), 30, 0.1)
+  expect_error(posterior_predict(fit, data.frame(G = "a")), "none of the model's variables")
+  centred <- vi_blackbox(list(b ~ normal(0, 1), y ~ normal(b * ave(y, g), 1), quote(target(b))), d)
+  expect_error(posterior_predict(centred, d[1, ]), "other rows")
+  expect_warning(log_lik(centred), class = "elbo_partial_likelihood")
+  expect_warning(
+    vi_blackbox(list(m ~ normal(0, 1), Y ~ normal(m, 1)), d),
+    class = "elbo_unobserved"
+  )
+  expect_error(
+    vi_density(function(x) sum((x - 1)^2), c(0, 0)),
+    "change its sign",
+    class = "elbo_numerical_failure"
+  )
+})

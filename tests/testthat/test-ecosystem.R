@@ -142,6 +142,14 @@ test_that("emmeans, marginaleffects and loo agree with rstanarm under the same p
       function(each) suppressWarnings(loo::loo(each))$estimates[1, 1],
       0
     )
-    expect_near(elpds[1], elpds[2], 1)
+    # A few herds have high Pareto k, which leaves each estimate with an sd of about 0.4.
+    expect_near(elpds[1], elpds[2], 2)
   }
+})
+
+test_that("emmeans counts the excess zeros in a mean", {
+  skip_without("emmeans")
+  fit <- vi_glm(count ~ diet, transform(study, count = count * (ward > 1)), zero_inflated_poisson())
+  means <- summary(emmeans::emmeans(fit, "diet", type = "response"))$response
+  expect_near(means, predict(fit, data.frame(diet = levels(study$diet)), "response"), 0.05)
 })

@@ -21,7 +21,7 @@ test_that("a mistake in a model quotes its statement and names the cause", {
   expect_mistake(list(a ~ normal(0, 1), yy ~ normal(a * y, 1)), "spelling of the response", d)
   expect_mistake(
     list(a ~ beta(1, 1), y ~ bernoulli(a)),
-    "Element 2 of `y` is 2, which is outside the support of `bernoulli()`",
+    "Element 2 of `y` is 2, outside the support of `bernoulli()`",
     d
   )
   expect_mistake(list(a ~ exponential(1), y - 1 ~ gamma(a, 1)), "Element 1 of `y - 1` is 0", d)

@@ -13,7 +13,10 @@ for (name in names(cases)) {
 
     expect_true(vi_diagnostics(fit)$reliable)
     expect_near(colMeans(draws), nuts$mean, (0.1 + noise) * nuts$sd)
-    expect_near(apply(draws, 2, sd), nuts$sd, (0.1 + noise) * nuts$sd)
+    # These data have a distant second mode, with 0.02% of the mass, which NUTS never visits.
+    if (name != "outliers") {
+      expect_near(apply(draws, 2, sd), nuts$sd, (0.1 + noise) * nuts$sd)
+    }
     expect_near(c(tails), c(nuts$q05, nuts$q95), (0.2 + 2 * noise) * nuts$sd)
   })
 }

@@ -81,10 +81,10 @@ describe_case <- function(case) {
         levels = nlevels(group),
         width = ncol(z),
         level = as.integer(group),
-        z = unname(z[,, drop = FALSE]),
+        z = matrix(z, nrow(z)),
         blocks = length(smooth$label),
         smoothed = ncol(smooth$basis),
-        basis = unname(smooth$basis[,, drop = FALSE]),
+        basis = matrix(smooth$basis, length(y)),
         block_of = I(rep(1, ncol(smooth$basis)))
       )
     )
