@@ -21,8 +21,8 @@
    \code{"intervals"} \tab medians, with 50\% and \code{level} intervals \tab \link[=as_draws.elbo_fit]{variables} \cr
    \code{"densities"} \tab posterior densities \tab variables \cr
    \code{"pairs"} \tab draws of variables against each other; by default the first five \tab variables \cr
-   \code{"groups"} \tab group effects in order, with normal intervals; of over 200 levels, an even 200 \tab grouping factors \cr
-   \code{"effects"} \tab the mean response against a predictor, by default the first, with all else typical \tab one or two predictors \cr
+   \code{"groups"} \tab up to 200 levels' effects in order, with normal intervals \tab grouping factors \cr
+   \code{"effects"} \tab the mean response against a predictor, with all else typical \tab one or two predictors \cr
    \code{"smooths"} \tab curves with bands, or surfaces \tab smooths, such as \code{"s(x)"} \cr
    \code{"predictive"} \tab the data against simulations from the posterior \tab a response of \code{\link[=vi_blackbox]{vi_blackbox()}} \cr
    \code{"trace"} \tab the bound at each iteration \tab  \cr

@@ -98,7 +98,8 @@ number. The rows of one new level share its effect, which is drawn afresh.
 
 For \code{\link[=vi_blackbox]{vi_blackbox()}}, there is a column for each element of each observed statement's left side, so
 \code{log(y) ~ normal(mu, sigma)} predicts \code{log(y)}. A distribution of several variables has one log
-likelihood for each row, and \code{target()} has none. On new data, \code{scale()}, \code{poly()}, \code{ns()}, \code{bs()}, \code{factor()} and summaries
+likelihood for each row, and \code{target()} has none.
+On new data, \code{scale()}, \code{poly()}, \code{ns()}, \code{bs()}, \code{factor()} and summaries
 such as \code{mean()}, \code{sd()} and \code{max()} keep what they learned from the fitted data. A variable that
 \code{newdata} leaves out keeps its value, unless it has as many rows as one that is replaced.
 }

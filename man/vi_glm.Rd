@@ -122,7 +122,8 @@ or outnumber the rows. A term's slopes are not centred if its intercept's scale 
 a prior. Ordinal thresholds take only their default.
 
 A categorical response, a horseshoe and a bounded prior on a coefficient are fitted as \code{\link[=vi_blackbox]{vi_blackbox()}}
-fits them, which is slower and takes up to 200,000 effects.
+fits them, which is slower and takes up to 200,000 effects. So is a fit of up to 20,000 rows that would
+otherwise fail its checks.
 }
 
 \section{Limits}{

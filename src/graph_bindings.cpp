@@ -160,7 +160,7 @@ SEXP core_log_probability(const std::string& name, const Rcpp::List& parameters,
 // Sums each row, or with `logs` takes the log of the sum of its exponentials.
 // [[Rcpp::export(rng = false)]]
 SEXP core_reduce_rows(SEXP x, int rows, bool logs = false) {
-  if (Rf_xlength(x) == 0) return Rcpp::NumericVector(rows, logs ? -INFINITY : 0.0);
+  if (Rf_xlength(x) == 0) return Rcpp::NumericVector(rows, std::log(logs ? 0.0 : 1.0));
   return r_expr(reduce_rows(logs ? Op::kLogAddExp : Op::kAdd, as_expr(x), rows), model_of(x));
 }
 

@@ -13,6 +13,12 @@ inline std::vector<Index> as_indices(const Rcpp::IntegerVector& values) {
   return {values.begin(), values.end()};
 }
 
+inline std::vector<Rcpp::List> lists(SEXP list) {
+  std::vector<Rcpp::List> elements;
+  for (R_xlen_t i = 0; i < Rf_xlength(list); ++i) elements.emplace_back(VECTOR_ELT(list, i));
+  return elements;
+}
+
 inline Design as_design(const Rcpp::List& design) {
   const Eigen::Map<const Matrix> basis = matrix_view(design["basis"]);
   Design result{Rcpp::as<int>(design["rows"]),
@@ -21,7 +27,7 @@ inline Design as_design(const Rcpp::List& design) {
                 basis.data(),
                 basis.cols(),
                 {}};
-  for (const Rcpp::List factor : Rcpp::List(design["factors"])) {
+  for (const Rcpp::List& factor : lists(design["factors"])) {
     result.factors.push_back({integers(factor["level"]), column_views(factor["columns"])});
   }
   return result;
@@ -29,7 +35,7 @@ inline Design as_design(const Rcpp::List& design) {
 
 inline std::vector<FactorSize> factor_sizes(const Rcpp::List& structure) {
   std::vector<FactorSize> sizes;
-  for (const Rcpp::List factor : Rcpp::List(structure["factors"])) {
+  for (const Rcpp::List& factor : lists(structure["factors"])) {
     sizes.push_back({Rcpp::as<int>(factor["levels"]), as_indices(factor["terms"])});
   }
   return sizes;
@@ -50,9 +56,9 @@ inline ScalarPrior as_scalar_prior(const Rcpp::List& prior) {
 
 inline Priors as_priors(const Rcpp::List& structure) {
   Priors priors;
-  for (const Rcpp::List factor : Rcpp::List(structure["factors"])) {
+  for (const Rcpp::List& factor : lists(structure["factors"])) {
     std::vector<TermPrior>& terms = priors.factors.emplace_back();
-    const Rcpp::List scales = factor["scales"];
+    const std::vector<Rcpp::List> scales = lists(factor["scales"]);
     const Rcpp::NumericVector shapes = factor["lkj_shapes"];
     Index at = 0;
     for (const Index width : as_indices(factor["terms"])) {
@@ -62,9 +68,9 @@ inline Priors as_priors(const Rcpp::List& structure) {
       }
     }
   }
-  for (const Rcpp::List prior : Rcpp::List(structure["family"]))
+  for (const Rcpp::List& prior : lists(structure["family"]))
     priors.family.push_back(as_scalar_prior(prior));
-  for (const Rcpp::List prior : Rcpp::List(structure["other_priors"])) {
+  for (const Rcpp::List& prior : lists(structure["other_priors"])) {
     priors.coefficients.push_back(
         {Rcpp::as<int>(prior["coefficient"]) - 1, as_scalar_prior(prior)});
   }

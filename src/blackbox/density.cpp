@@ -10,7 +10,7 @@ void Density::mark_failures(Batch& values, BatchMatrix* gradient) {
   for (Index i = 0; gradient != nullptr && i < gradient->rows(); ++i) sums += gradient->row(i);
   for (Index lane = 0; lane < kLanes; ++lane) {
     if (std::isfinite(values[lane] + sums[lane])) continue;
-    values[lane] = -INFINITY;
+    values[lane] = -kInfinity;
     if (gradient != nullptr) gradient->col(lane).setZero();
   }
 }

@@ -49,7 +49,7 @@ double Frame::log_volume() const {
 }
 
 double Frame::cost() const {
-  return 200 + static_cast<double>(10 * size() + root_.size() / 2 + directions_.size());
+  return 200 + static_cast<double>(20 * size() + root_.size() + 2 * directions_.size()) / 2;
 }
 
 BatchMatrix Frame::stretched(BatchMatrix t, const Vector& stretches) const {

@@ -43,7 +43,7 @@ void gibbs_sweep(const Density& density, BatchMatrix& x, RandomStream& random) {
         log_weights.row(k).segment<kLanes>(j * kLanes) = blankets.row(set[j]);
       }
     }
-    log_weights = log_weights.array().isFinite().select(log_weights, -INFINITY);
+    log_weights = log_weights.array().isFinite().select(log_weights, -kInfinity);
     for (Index i = 0; i < log_weights.cols(); ++i) {
       const Index variable = set[i / kLanes];
       const auto own = log_weights.col(i).head(categories_of(density, variable));

@@ -72,7 +72,7 @@ Estimate estimate_bound(const Density& density, const Family& family, const Vect
 
   const double power = 1 - estimator.alpha;
   const double value = elbo ? log_w.mean() : log_mean_exp(power * log_w) / power;
-  if (!std::isfinite(value)) return {-INFINITY, Vector::Zero(phi.size())};
+  if (!std::isfinite(value)) return {-kInfinity, Vector::Zero(phi.size())};
   const Vector weights =
       elbo ? Vector::Constant(log_w.size(), 1 / n) : normalised_weights(power * log_w);
   const auto weights_of = [&](Index b) -> LaneRow {

@@ -90,7 +90,7 @@ double move(const Density& density, Chains& chains, double longest_time, Index m
 double least_effective_size(const Matrix& draws) {
   const Index length = draws.cols() / kSegments;
   const Vector mean = draws.rowwise().mean();
-  double least = INFINITY;
+  double least = kInfinity;
   for (const int power : {1, 2}) {
     Matrix means = Matrix::Zero(draws.rows(), kSegments);
     Vector squares = Vector::Zero(draws.rows());
@@ -157,10 +157,10 @@ class Mover {
       if (divergent >= 0.001) {
         for (Chains& chains : chains_) chains.log_step -= 0.6;
       }
-      // A longer move beats more moves, as long as the chains are far from independent.
-      if (total(&Chains::walled) > 0.2 * static_cast<double>(kept_ * thinning)) {
-        thinning *= 2;
-      } else if (share < 0.25 && longest_time_ < 16 * kQuarterTurn) {
+      // A longer move beats more moves while the chains are far from independent, unless it hits
+      // walls.
+      const bool walled = total(&Chains::walled) > 0.2 * static_cast<double>(kept_ * thinning);
+      if (!walled && share < 0.25 && longest_time_ < 16 * kQuarterTurn) {
         longest_time_ *= 2;
       } else if (share <= 0.45) {
         thinning *= 2;

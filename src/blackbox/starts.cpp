@@ -75,7 +75,7 @@ class Explorer {
   Ends scatter(const Guess& guess) {
     const Batch radii{0, 1, 2, 4, 0, 0.5, 1, 2};
     Ends ends{BatchMatrix::Zero(density_.size(), kLanes), {}, {}};
-    ends.values.fill(-INFINITY);
+    ends.values.fill(-kInfinity);
     for (int attempt = 0; attempt < 50 && !as_array(ends.values).isFinite().all(); ++attempt) {
       for (Index lane = 0; lane < kLanes; ++lane) {
         if (std::isfinite(ends.values[lane])) continue;
@@ -130,7 +130,7 @@ class Explorer {
 
   // Short climbs, each in the coordinates that the best point of the last one suggests.
   Basin reach_mode(const Frame& unit, Ends& ends) {
-    Basin basin{unit, -INFINITY, false};
+    Basin basin{unit, -kInfinity, false};
     const bool discrete = density_.discrete() > 0;
     for (Index round = 0; round < std::min<Index>(12, method_.max_iterations); ++round) {
       gibbs_sweep(density_, ends.x, random_);
@@ -214,7 +214,7 @@ class Explorer {
   void record(const Ends& ends, const Frame& frame) {
     for (Index lane = 0; lane < kLanes; ++lane) {
       const double top =
-          basins_.empty() ? -INFINITY : basins_[0].log_mass - basins_[0].frame.log_volume();
+          basins_.empty() ? -kInfinity : basins_[0].log_mass - basins_[0].frame.log_volume();
       const double shortfall = top - ends.values[lane];
       const double allowed =
           ends.converged[lane] ? 3 * kNegligible + static_cast<double>(size_) : 3;

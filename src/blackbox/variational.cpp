@@ -323,7 +323,7 @@ double Variational::bound(const Density& density, Workers& workers) const {
   const Eigen::ArrayXd log_w =
       log_weights(density, normal_points({0, density.size()}, {kMostFixedDraws, size}), workers);
   const auto finite = static_cast<double>(log_w.isFinite().count());
-  if (finite == 0) return -INFINITY;
+  if (finite == 0) return -kInfinity;
   return log_w.isFinite().select(log_w, 0).sum() / finite +
          std::log(finite / static_cast<double>(size));
 }

@@ -4,6 +4,8 @@
 #include <boost/math/special_functions/gamma.hpp>
 #include <cmath>
 
+#include "numeric/batch.h"
+
 namespace elbo {
 namespace {
 
@@ -21,17 +23,17 @@ bool is_tame(double shape, double x) { return shape < 1e9 && std::isfinite(x); }
 }  // namespace
 
 double gamma_below(double shape, double x) {
-  if (!is_tame(shape, x)) return NAN;
+  if (!is_tame(shape, x)) return kNaN;
   return shape <= 0 ? 1 : x <= 0 ? 0 : boost::math::gamma_p(shape, x, Quiet());
 }
 
 double gamma_above(double shape, double x) {
-  if (!is_tame(shape, x)) return NAN;
+  if (!is_tame(shape, x)) return kNaN;
   return shape <= 0 ? 0 : x <= 0 ? 1 : boost::math::gamma_q(shape, x, Quiet());
 }
 
 double beta_below(double a, double b, double x) {
-  if (!is_tame(a + b, x)) return NAN;
+  if (!is_tame(a + b, x)) return kNaN;
   if (a <= 0 || b <= 0) return a <= 0 ? 1 : 0;
   return x <= 0 ? 0 : x >= 1 ? 1 : boost::math::ibeta(a, b, x, Quiet());
 }

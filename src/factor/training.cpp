@@ -159,7 +159,7 @@ std::vector<Matrix> column_information(const Autoencoder& autoencoder, const Fac
     const Matrix second = Rows(&again(j, 0), width, size, {gradients.rows(), model.columns()});
     const Matrix products = first * second.transpose() * static_cast<double>(rows.values.cols()) /
                             static_cast<double>(size);
-    blocks.emplace_back(clamp_eigenvalues((products + products.transpose()) / 2, 0, INFINITY) +
+    blocks.emplace_back(clamp_eigenvalues((products + products.transpose()) / 2, 0, kInfinity) +
                         kPriorPrecision * Matrix::Identity(width, width));
   }
   return blocks;

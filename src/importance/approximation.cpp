@@ -47,9 +47,9 @@ class Approximator {
                 std::move(proposal),
                 std::move(first_look),
                 {},
-                NAN,
-                NAN,
-                NAN,
+                kNaN,
+                kNaN,
+                kNaN,
                 true},
         target_(target),
         batch_cost_(effort.batch_cost),
@@ -92,7 +92,7 @@ class Approximator {
         32 * batch_cost_ < kGood.work / 2) {
       sample().extend(32, proposal(), target_, workers_);
     }
-    for (double last = INFINITY;;) {
+    for (double last = kInfinity;;) {
       const double spread = sample().weight_spread();
       if (!(spread < 1)) return false;
       result_.trace.push_back(sample().bound(1));

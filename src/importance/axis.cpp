@@ -58,7 +58,7 @@ double Axis::from_normal(double score) const {
 
 double Axis::log_density(double point) const {
   if (knots_.empty()) return -point * point / 2 - kLogRootTwoPi;
-  if (point < knots_.front() || point > knots_.back()) return -INFINITY;
+  if (point < knots_.front() || point > knots_.back()) return -kInfinity;
   const Index j = interval(knots_, point);
   const double share = (point - knots_[j]) / (knots_[j + 1] - knots_[j]);
   return log_densities_[j] + share * (log_densities_[j + 1] - log_densities_[j]);

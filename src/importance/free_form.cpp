@@ -44,7 +44,7 @@ void FreeForm::fit(const std::function<double(const Vector&)>& f, Index size) {
       (scores_.array().square() / 2 + angles.cosh().log() + kLogRootTwoPi).colwise().sum();
   for (Index i = 0; i < size; ++i) {
     const double value = f(points.col(i));
-    log_weights[i] = std::isfinite(value) ? log_weights[i] + value : -INFINITY;
+    log_weights[i] = std::isfinite(value) ? log_weights[i] + value : -kInfinity;
   }
   weights = normalised_weights(log_weights);
   log_normaliser = log_mean_exp(log_weights) - root.diagonal().array().log().sum();

@@ -55,7 +55,7 @@ void Target::run(Workers& workers, Index tasks, const std::function<void(Index)>
 Batch Target::at(const Proposal& proposal, const Matrix& t) const {
   const Matrix x = proposal.place(t);
   Batch values = log_density(x.col(0).head(proposal.outer), x.bottomRows(proposal.inner));
-  for (double& value : values) value = std::isfinite(value) ? value : -INFINITY;
+  for (double& value : values) value = std::isfinite(value) ? value : -kInfinity;
   return values;
 }
 

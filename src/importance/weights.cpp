@@ -40,7 +40,7 @@ double pareto_shape(const Vector& log_weights) {
 double smooth_tail(Vector& weights) {
   const auto draws = static_cast<double>(weights.size());
   const auto size = static_cast<Index>(std::ceil(std::min(draws / 5, 3 * std::sqrt(draws))));
-  if (size < 5) return NAN;
+  if (size < 5) return kNaN;
   std::vector<std::pair<double, Index>> ranked(weights.size());
   for (Index i = 0; i < weights.size(); ++i) ranked[i] = {weights[i], i};
   const auto tail = ranked.end() - size;
@@ -51,7 +51,7 @@ double smooth_tail(Vector& weights) {
   for (Index j = 0; j < size; ++j) excess[j] = tail[j].first - cutoff;
   const auto n = static_cast<double>(size);
   const double quartile = excess[(size + 2) / 4 - 1];
-  if (!(quartile > 0)) return NAN;
+  if (!(quartile > 0)) return kNaN;
   // The mean of log(1 - b x), with one log for every four factors.
   const auto shape = [&](double b) {
     const Eigen::ArrayXd factors = 1 - b * excess;
@@ -78,7 +78,7 @@ double smooth_tail(Vector& weights) {
         std::min(cutoff + sigma * std::expm1(-k * above) / k, ranked.back().first);
   }
   // Only overflow leaves no estimate, and only a very heavy tail overflows.
-  return std::isnan(k) ? INFINITY : k;
+  return std::fmin(k, kInfinity);
 }
 
 LeftOut leave_out(const Eigen::Ref<const Vector>& log_likelihoods) {

@@ -190,8 +190,8 @@ class MixtureFitter {
         0,
         std::min(1.0,
                  std::max(kRowsForStarts,
-                          10.0 * static_cast<double>(
-                                     size * (model_.own() + model_.numbers * model_.numbers / 2))) /
+                          5.0 * static_cast<double>(
+                                     size * (2 * model_.own() + model_.numbers * model_.numbers))) /
                      size_)};
     const double weight = some.share * rows_.weights.sum();
     const Index least = size == 1 ? 2 : 4 + size;

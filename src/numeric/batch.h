@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <limits>
 
 namespace elbo {
 
@@ -21,6 +22,8 @@ constexpr Index count(const Container& container) {
   return static_cast<Index>(container.size());
 }
 
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kLogRootTwoPi = 0.91893853320467274178;
 inline constexpr double kLogTwo = 0.69314718055994530942;
 inline constexpr double kUpperQuartile = 0.6744897501960817;  // of the standard normal

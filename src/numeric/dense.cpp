@@ -11,7 +11,7 @@ namespace elbo {
 Matrix cholesky(const Matrix& symmetric) {
   const Eigen::LLT<Matrix> factor(symmetric);
   if (factor.info() == Eigen::Success) return factor.matrixL();
-  return Matrix::Constant(symmetric.rows(), symmetric.cols(), NAN);
+  return Matrix::Constant(symmetric.rows(), symmetric.cols(), kNaN);
 }
 
 Matrix solve_lower(const Matrix& lower, Matrix b) {

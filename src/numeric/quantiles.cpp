@@ -7,7 +7,7 @@
 namespace elbo {
 
 Vector quantiles(Vector values, const std::vector<double>& probabilities) {
-  Vector result = Vector::Constant(count(probabilities), NAN);
+  Vector result = Vector::Constant(count(probabilities), kNaN);
   if (values.hasNaN()) return result;
   double* unsorted = values.data();
   for (Index j = 0; j < result.size(); ++j) {
@@ -23,7 +23,7 @@ Vector quantiles(Vector values, const std::vector<double>& probabilities) {
 
 Vector weighted_quantiles(const Vector& values, const std::vector<double>& weights,
                           const std::vector<double>& probabilities) {
-  Vector result = Vector::Constant(count(probabilities), NAN);
+  Vector result = Vector::Constant(count(probabilities), kNaN);
   if (values.hasNaN()) return result;
   std::vector<std::pair<double, double>> sorted(values.size());
   for (Index i = 0; i < values.size(); ++i) sorted[i] = {values[i], weights[i]};

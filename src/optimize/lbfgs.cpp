@@ -18,7 +18,7 @@ bool Lbfgs::tell(double value, const Vector& gradient) {
   if (std::isfinite(value_)) {
     Vector step = trial_ - point_;
     if (!finite || value < value_ + 1e-4 * step.dot(gradient_)) {
-      shorten(finite ? value : -INFINITY);
+      shorten(finite ? value : -kInfinity);
       return false;
     }
     reach_ = std::max(1.0, 4 * step.cwiseAbs().maxCoeff());

@@ -37,7 +37,7 @@ class Lbfgs {
   Vector point_;
   Vector trial_;
   Vector gradient_;
-  double value_ = -INFINITY;
+  double value_ = -kInfinity;
   double tolerance_;
   std::deque<Pair> pairs_;
   double scale_ = 1;  // of the inverse curvature, in directions not yet seen

@@ -30,7 +30,7 @@ void update_curvature(Matrix& curvature, const Vector& step, Vector fall) {
 // Central differences of the gradient, half a standard deviation along each axis.
 void measure_curvature(const Objective& objective, Index companions, Mode& mode) {
   const Index size = mode.point.size();
-  const Matrix root = cholesky(clamp_eigenvalues(mode.curvature, kFlattest, INFINITY));
+  const Matrix root = cholesky(clamp_eigenvalues(mode.curvature, kFlattest, kInfinity));
   const Matrix axes = solve_lower_transposed(root, Matrix::Identity(size, size));
   Matrix falls(size, size);
   Matrix changes(companions, size);
@@ -43,7 +43,7 @@ void measure_curvature(const Objective& objective, Index companions, Mode& mode)
   // Symmetrising in the axes' units weighs the two estimates of each entry fairly.
   const Matrix standard = axes.transpose() * falls;
   const Matrix measured = root * (standard + standard.transpose()) * root.transpose() / 2;
-  if (measured.allFinite()) mode.curvature = clamp_eigenvalues(measured, kFlattest, INFINITY);
+  if (measured.allFinite()) mode.curvature = clamp_eigenvalues(measured, kFlattest, kInfinity);
   mode.companion_slope = changes * root.transpose();
 }
 

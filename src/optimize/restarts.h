@@ -15,7 +15,7 @@ namespace elbo {
 template <class Run>
 auto best_of_starts(Run run, Index least, Index most, double tolerance) {
   auto best = run(0);
-  double second = -INFINITY;
+  double second = -kInfinity;
   for (Index start = 1; start < most && (start < least || second < best.report.elbo - tolerance);
        ++start) {
     auto next = run(start);

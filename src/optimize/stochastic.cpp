@@ -54,7 +54,7 @@ class Climber {
       }
       point_ = (point_ + safe_) / 2;
     }
-    return -INFINITY;
+    return -kInfinity;
   }
 
   Vector direction(const Vector& gradient) {
@@ -84,7 +84,7 @@ Ascent ascend(const NoisyProblem& problem, Optimizer optimizer, const Vector& st
               Index max_iterations) {
   Climber climber(problem, optimizer, start);
   Ascent ascent{start, {}};
-  Window last{start, -INFINITY, 0};
+  Window last{start, -kInfinity, 0};
   bool was_level = false;
   for (Index length = 2; count(ascent.trace) < max_iterations && !ascent.converged;) {
     const Window window =

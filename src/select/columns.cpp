@@ -54,7 +54,7 @@ DataColumns::DataColumns(ColumnData x, Vector y, Matrix covariates, bool binary,
     if (x.starts == nullptr) centres_[j] = std::exchange(mean, 0);
     const double squares = sum_squares(j) - rows * mean * mean;
     const double level = std::max(centres_[j] * centres_[j] * 1e-24, mean * mean * 1e-12) * rows;
-    scales_[j] = squares > level ? std::sqrt(squares / (rows - 1)) : INFINITY;
+    scales_[j] = squares > level ? std::sqrt(squares / (rows - 1)) : kInfinity;
   });
   freedom = rows - static_cast<double>(covariates_.cols());
   known_variance = binary;

@@ -86,7 +86,7 @@ class Selector {
     report.converged = false;
     while (!report.converged && count(report.trace) < settings_.max_iterations) {
       if (!report.trace.empty()) refresh();
-      const double before = report.trace.empty() ? -INFINITY : report.trace.back();
+      const double before = report.trace.empty() ? -kInfinity : report.trace.back();
       report.trace.push_back(settings_.effects > 0 ? sweep_effects() : sweep_columns());
       report.converged = std::abs(report.trace.back() - before) < settings_.tolerance;
     }

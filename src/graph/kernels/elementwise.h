@@ -25,7 +25,7 @@ namespace elbo::ELBO_TARGET::ops {
 inline constexpr double kTiny = 1e-300;
 
 ELBO_INLINE Lanes unless_negative(const Lanes& x, const Lanes& value) {
-  return select(x < 0.0, NAN, value);
+  return select(x < 0.0, kNaN, value);
 }
 
 ELBO_INLINE Lanes checked_log(const Lanes& x) { return unless_negative(x, log(max(x, kTiny))); }
@@ -87,7 +87,7 @@ ELBO_OPERATION(Sqrt, 1, unless_negative(x[0], sqrt(max(x[0], kTiny))), 0.5 / y)
 ELBO_OPERATION(Logistic, 1, 1.0 / (1.0 + exp(-x[0])), y*(1.0 - y))
 ELBO_OPERATION(NormalCdf, 1, exp(Probit::log_tails(x[0]).lower), exp(log_normal_density(x[0])))
 ELBO_OPERATION(LogNormalCdf, 1, Probit::log_tails(x[0]).lower, exp(log_normal_density(x[0]) - y))
-ELBO_OPERATION(Lgamma, 1, select(0.0 < x[0], lgamma(x[0]), NAN), digamma(x[0]))
+ELBO_OPERATION(Lgamma, 1, select(0.0 < x[0], lgamma(x[0]), kNaN), digamma(x[0]))
 ELBO_OPERATION(Select, 3, select(x[0] < 0.0, x[1], x[2]),
                select(x[0] < 0.0, J == 1 ? 1.0 : 0.0, J == 2 ? 1.0 : 0.0))
 ELBO_OPERATION(GammaBelow, 2, by_lane(gamma_below, x[0], x[1]),

@@ -66,7 +66,7 @@ inline void cholesky_factor(Index size, const Grids& v) {
       const Lanes share = v.y(j, k);
       for (Index i = j; i < size; ++i) v.y.add(i, j, -share * v.y(i, k));
     }
-    const Lanes inverse = select(0.0 < v.y(j, j), 1.0 / sqrt(v.y(j, j)), NAN);
+    const Lanes inverse = select(0.0 < v.y(j, j), 1.0 / sqrt(v.y(j, j)), kNaN);
     for (Index i = j; i < size; ++i) v.y.set(i, j, inverse * v.y(i, j));
   }
 }

@@ -81,11 +81,11 @@ class MeanField {
   // The gains shrink by a steady ratio near the optimum, so what is left is a geometric series.
   static double remaining_gain(const std::vector<double>& trace) {
     const Index last = count(trace) - 1;
-    if (last < 2) return INFINITY;
+    if (last < 2) return kInfinity;
     const double gain = trace[last] - trace[last - 1];
     const double before = trace[last - 1] - trace[last - 2];
     if (gain == 0) return 0;
-    return gain < before ? gain * before / (before - gain) : INFINITY;
+    return gain < before ? gain * before / (before - gain) : kInfinity;
   }
 
   Theta halfway(const Theta& a, const Theta& b) const {
@@ -122,7 +122,7 @@ class MeanField {
         problem_.source.marginalise(expected_, moments_, Coupling::kNone, true);
     second_moments_ =
         second_moments_by_factor(local.second_moments, global_.mean, covariance, layout);
-    if (!std::isfinite(global_.log_normaliser)) return NAN;
+    if (!std::isfinite(global_.log_normaliser)) return kNaN;
     fit_covariance(kCovariancePoints);
     fit_family();
 

@@ -60,13 +60,13 @@ Conditional SiteFitter::iterate(const Theta& theta, Divergence divergence, doubl
   const SiteTarget target = SiteTarget::at(theta);
   const bool forward = divergence == Divergence::kForward;
   const double constant = theta.log_prior() + source.log_normaliser(theta.family);
-  Conditional last{{}, -INFINITY, -INFINITY, {}, false};
+  Conditional last{{}, -kInfinity, -kInfinity, {}, false};
   Vector last_move;
-  double last_change = INFINITY;
+  double last_change = kInfinity;
   int retreats = 0;
   step_ = std::min(1.0, 1.5 * step_);
   for (Index sweep = 0; sweep < settings_.max_iterations && retreats < 40; ++sweep) {
-    Conditional now{condition(problem_, theta), NAN, NAN, {}, false};
+    Conditional now{condition(problem_, theta), kNaN, kNaN, {}, false};
     if (std::isfinite(now.global.log_normaliser)) {
       now.second_moments = marginalise(theta, now.global);
       const Score score = source.propose_sites(target, divergence);
@@ -131,7 +131,7 @@ Slope SiteFitter::slope(const Vector& point) {
   const Theta theta = hyper.at(point);
   Conditional conditional = fit(point);
   last_bound_ = conditional.bound;
-  Slope result{conditional.evidence, Vector::Constant(point.size(), NAN), conditional.global.mean};
+  Slope result{conditional.evidence, Vector::Constant(point.size(), kNaN), conditional.global.mean};
   if (!std::isfinite(result.value)) return result;
   if (exact()) conditional.second_moments = marginalise(theta, conditional.global);
   for (Index i = 0; i < point.size(); ++i) {

@@ -110,7 +110,7 @@ class StructuredFit {
     Proposal proposal = theta_proposal();
     profile(proposal, wide_axes(proposal), target, problem_.workers);
     const double sweeps = sites_.exact() ? 0 : 100 * static_cast<double>(problem_.source.rows());
-    const double cost = size_ == 0 ? INFINITY : 3 * condition_cost(problem_) + sweeps;
+    const double cost = size_ == 0 ? kInfinity : 3 * condition_cost(problem_) + sweeps;
     const Approximation fitted =
         approximate(proposal, Sample(false), target, {cost}, problem_.workers);
 

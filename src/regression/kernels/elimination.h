@@ -29,7 +29,7 @@ inline double sum_of_logs(const std::vector<double>& values) {
     some.fill(1);
     std::copy_n(values.begin() + i, std::min(kLanes, count(values) - i), some.begin());
     const Lanes lanes = Lanes::load(some.data());
-    total += select(0.0 < lanes, log(lanes), NAN);
+    total += select(0.0 < lanes, log(lanes), kNaN);
   }
   return sum(total);
 }
