@@ -113,9 +113,9 @@ class MixtureFitter {
     Report& report = fit.report;
     report.converged = false;
     for (Index i = 0; i < iterations && !report.converged; ++i) {
-      auto [sums, entropy] = expect(fit.components, slice);
-      if (model_.process) sort_by_size(sums);
-      const double bound = fit.components.update(sums) + entropy;
+      std::pair<RowMatrix, double> expected = expect(fit.components, slice);
+      if (model_.process) sort_by_size(expected.first);
+      const double bound = fit.components.update(expected.first) + expected.second;
       report.converged = i > 0 && bound - report.elbo < tolerance;
       report.trace.push_back(report.elbo = bound);
     }
@@ -187,12 +187,11 @@ class MixtureFitter {
   // all.
   Mixture best_start(Covariance covariance, Index size) const {
     const Slice some{
-        0,
-        std::min(1.0,
-                 std::max(kRowsForStarts,
-                          5.0 * static_cast<double>(
-                                     size * (2 * model_.own() + model_.numbers * model_.numbers))) /
-                     size_)};
+        0, std::min(1.0,
+                    std::max(kRowsForStarts,
+                             5.0 * static_cast<double>(size * (2 * model_.own() +
+                                                               model_.numbers * model_.numbers))) /
+                        size_)};
     const double weight = some.share * rows_.weights.sum();
     const Index least = size == 1 ? 2 : 4 + size;
     Mixture best = best_of_starts(

@@ -23,12 +23,16 @@ void for_columns(Index size, Index cost, Workers& workers,
 
 }  // namespace
 
-Vector Columns::image(const Vector& b) const {
-  Vector result = zero_image();
-  for (Index j = 0; j < size(); ++j) {
-    if (b[j] != 0) add(j, b[j], result);
-  }
-  return result;
+Vector Columns::image(const Vector& b, Workers& workers) const {
+  const Index parts = (b.array() != 0).count() * dot_cost() > 1'000'000 ? 4 : 1;
+  std::vector<Vector> images(parts, zero_image());
+  workers.for_each(parts, [&](Index part) {
+    for (Index j = part * size() / parts; j < (part + 1) * size() / parts; ++j) {
+      if (b[j] != 0) add(j, b[j], images[part]);
+    }
+  });
+  for (Index part = 1; part < parts; ++part) images[0] += images[part];
+  return images[0];
 }
 
 Vector Columns::dots(const Vector& image, Workers& workers) const {
@@ -135,7 +139,7 @@ bool DataColumns::refresh(const Vector* b) {
   if (b == nullptr) {
     eta_ = Vector::Constant(y_.size(), std::log(y_.mean() / (1 - y_.mean())));
   } else {
-    const Vector fit = image(*b);
+    const Vector fit = image(*b, workers_);
     const Vector wanted =
         fit.head(y_.size()).cwiseQuotient(weights_) +
         covariates_ *

@@ -27,7 +27,7 @@ class Columns {
   virtual Index dot_cost() const = 0;
 
   Index size() const { return cross.size(); }
-  Vector image(const Vector& b) const;
+  Vector image(const Vector& b, Workers& workers) const;
   Vector dots(const Vector& image, Workers& workers) const;
 
   // All are for columns scaled to unit variance. One that the covariates determine has a diagonal

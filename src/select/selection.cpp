@@ -14,13 +14,15 @@ namespace {
 
 // Smaller chances are rounded to zero, so that an effect's image takes few columns.
 constexpr double kLeastChance = 1e-10;
+constexpr double kLiveChance = 1e-5;
+constexpr double kAgreement = 1;  // in nats
 constexpr double kLeastPurity = 0.5;
 constexpr double kWidestPrior = 25;  // in variance, which keeps separated binary data finite
 
 // The posterior of one effect, given X'W r for the residuals r of everything else (Wang, Sarkar,
 // Carbonetto and Stephens, 2020).
 Effect single_effect(const Columns& columns, const Vector& cross, double noise,
-                     double last_variance) {
+                     double last_variance, bool search = true) {
   const Eigen::ArrayXd precision = columns.diagonal / noise;
   const Eigen::ArrayXd pull = cross / noise;
   const Eigen::ArrayXd log_prior =
@@ -42,11 +44,13 @@ Effect single_effect(const Columns& columns, const Vector& cross, double noise,
     const Eigen::ArrayXd factors = log_factors(variance);
     return factors.maxCoeff() + std::log((factors - factors.maxCoeff()).max(-700).exp().sum());
   };
-  const double least = std::log(1e-3 / precision.maxCoeff());
-  const auto [log_variance, loss] = boost::math::tools::brent_find_minima(
-      [&](double x) { return -gain(std::exp(x)); }, least, std::log(kWidestPrior), 12);
-  double variance = std::exp(log_variance);
-  if (last_variance > 0 && gain(last_variance) > -loss) variance = last_variance;
+  double variance = last_variance;
+  if (search) {
+    const auto [log_variance, loss] = boost::math::tools::brent_find_minima(
+        [&](double x) { return -gain(std::exp(x)); }, std::log(1e-3 / precision.maxCoeff()),
+        std::log(kWidestPrior), 12);
+    if (last_variance == 0 || -loss > gain(last_variance)) variance = std::exp(log_variance);
+  }
   const double evidence = gain(variance);
   const Vector none = Vector::Zero(pull.size());
   if (!(evidence > 0)) return {none, none, none};
@@ -76,12 +80,15 @@ class Selector {
     fit_.effects.assign(std::max<Index>(1, settings.effects), {none, none, none});
     if (start > 0) columns.refresh(nullptr);
     images_.assign(fit_.effects.size(), columns.zero_image());
+    crosses_.resize(fit_.effects.size());
     last_ = {columns.zero_image(), none, none};
     seen_.assign(fit_.effects.size(), last_);
     if (!columns.known_variance) fit_.residual_variance = columns.total / columns.freedom;
   }
 
-  Selection run() {
+  // It stops early on reaching a bound that another start has `found`, which is all there was to
+  // learn.
+  Selection run(double found = kNaN) {
     Report& report = fit_.report;
     report.converged = false;
     while (!report.converged && count(report.trace) < settings_.max_iterations) {
@@ -89,6 +96,7 @@ class Selector {
       const double before = report.trace.empty() ? -kInfinity : report.trace.back();
       report.trace.push_back(settings_.effects > 0 ? sweep_effects() : sweep_columns());
       report.converged = std::abs(report.trace.back() - before) < settings_.tolerance;
+      if (report.trace.back() > found - kAgreement && report.trace.back() < found) break;
     }
     report.elbo = report.log_evidence = report.trace.back();
     return fit_;
@@ -114,23 +122,51 @@ class Selector {
 
   void refresh() {
     const Vector b = expected();
-    if (!columns_.refresh(&b)) return;
+    refreshed_ = columns_.refresh(&b);
+    if (!refreshed_) return;
     for (Index l = 0; l < count(images_); ++l)
-      images_[l] = columns_.image(fit_.effects[l].expected());
+      images_[l] = columns_.image(fit_.effects[l].expected(), workers_);
     last_ = {columns_.zero_image(), 0 * b, 0 * b};
     seen_.assign(seen_.size(), last_);
   }
 
-  // G b takes a pass over the data. An earlier one serves if no z score would differ by 0.001.
+  // G b takes a pass over the data. An earlier one serves if no z score would differ by 0.005.
   const Vector& dots(Index l, const Vector& b, const Vector& image) {
     for (const Product* known : {&seen_[l], &last_}) {
-      if (columns_.square(b - known->b, image - known->image) < 1e-6 * fit_.residual_variance)
+      if (columns_.square(b - known->b, image - known->image) < 2.5e-5 * fit_.residual_variance)
         return known->dots;
     }
     return (last_ = seen_[l] = {image, b, columns_.dots(image, workers_)}).dots;
   }
 
+  // Effects that sit on a few columns settle among themselves, with fresh products for those alone.
+  void settle() {
+    for (int round = 0; round < 30; ++round) {
+      double moved = 0;
+      for (Index l = 0; l < count(images_); ++l) {
+        Effect& effect = fit_.effects[l];
+        const Index live = (effect.chance.array() > kLiveChance).count();
+        if (live == 0 || live > columns_.size() / 20) continue;
+        const Vector others = whole_image() - images_[l];
+        for (Index j = 0; j < columns_.size(); ++j) {
+          if (effect.chance[j] > kLiveChance)
+            crosses_[l][j] = columns_.cross[j] - columns_.dot(j, others);
+        }
+        const Vector before = effect.expected();
+        effect = single_effect(columns_, crosses_[l], fit_.residual_variance, effect.prior_variance,
+                               false);
+        const Vector change =
+            (effect.chance.array() > kLiveChance).select(effect.expected() - before, 0);
+        const Vector step = columns_.image(change, workers_);
+        images_[l] += step;
+        moved += columns_.square(change, step) / fit_.residual_variance;
+      }
+      if (moved < settings_.tolerance / 10) return;
+    }
+  }
+
   double sweep_effects() {
+    if (count(fit_.report.trace) > (start_ > 0 ? 1 : 0) && !refreshed_) settle();
     for (Index l = 0; l < count(images_); ++l) {
       Effect& effect = fit_.effects[l];
       Vector cross =
@@ -141,7 +177,8 @@ class Selector {
             0.5 * random_.normal() * std::sqrt(columns_.diagonal[j] * fit_.residual_variance);
       }
       effect = single_effect(columns_, cross, fit_.residual_variance, effect.prior_variance);
-      images_[l] = columns_.image(effect.expected());
+      images_[l] = columns_.image(effect.expected(), workers_);
+      crosses_[l] = std::move(cross);
     }
     double spread = 0;
     for (Index l = 0; l < count(images_); ++l)
@@ -205,7 +242,7 @@ class Selector {
       slab.chance[best] = 1;
       slab.mean[best] += effect.mean[best];
     }
-    images_[0] = columns_.image(slab.expected());
+    images_[0] = columns_.image(slab.expected(), workers_);
     slab.prior_variance = (slab.mean.squaredNorm() + 0.05) / (slab.chance.sum() + 1);
     rate_ = (slab.chance.sum() + 1) / (2 * static_cast<double>(columns_.size()) + 1);
     order_.resize(columns_.size());
@@ -236,6 +273,8 @@ class Selector {
   RandomStream random_;
   Selection fit_;
   std::vector<Vector> images_;
+  std::vector<Vector> crosses_;  // that each effect was last fitted to
+  bool refreshed_ = false;
   std::vector<Product> seen_;
   Product last_;
   std::vector<Index> order_;
@@ -274,7 +313,7 @@ std::vector<Vector> single_chances(const Columns& columns, const Selection& fit,
     if (settings.effects > 0 && effect.prior_variance > 0) chances.push_back(effect.chance);
   }
   const Effect& slab = fit.effects[0];
-  const Vector image = settings.effects > 0 ? Vector() : columns.image(slab.expected());
+  const Vector image = settings.effects > 0 ? Vector() : columns.image(slab.expected(), workers);
   for (Index j = 0; settings.effects == 0 && j < columns.size(); ++j) {
     if (slab.chance[j] < 0.5) continue;
     Vector others = image;
@@ -290,8 +329,13 @@ std::vector<Vector> single_chances(const Columns& columns, const Selection& fit,
 
 Selection select_columns(Columns& columns, const SelectSettings& settings, Workers& workers) {
   workers.announce("coordinate ascent");
-  Selection best = best_of_starts(
-      [&](Index start) { return Selector(columns, settings, start, workers).run(); }, 2, 8, 1);
+  double found = -kInfinity;
+  const auto run = [&](Index start) {
+    Selection fit = Selector(columns, settings, start, workers).run(found);
+    found = std::max(found, fit.report.elbo);
+    return fit;
+  };
+  Selection best = best_of_starts(run, 2, 8, kAgreement);
   if (best.report.trace[0] < -1e299) best.report.trace.erase(best.report.trace.begin());
   // The stand-in for a binary response is the last start's, so it is brought back to the best.
   Vector b = Vector::Zero(columns.size());

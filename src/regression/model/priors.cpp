@@ -12,7 +12,7 @@ Expr log_prior_of(const Expr& value, const ScalarPrior& prior) {
   const bool linear = prior.power == 1;
   const Expr quantity = prior.unit * (linear ? value : exp(prior.power * log(value))) + prior.shift;
   Expr log_slope = (linear ? 0.0 : (prior.power - 1) * log(value)) +
-                         std::log(std::abs(prior.unit * prior.power));
+                   std::log(std::abs(prior.unit * prior.power));
   if (prior.name == "flat") return log_slope;
   const std::vector<Expr> parameters(prior.parameters.begin(), prior.parameters.end());
   return log_density(prior.name, quantity, parameters) + log_slope - prior.log_mass;
