@@ -49,7 +49,7 @@ clusters <- function(rows, columns, k) {
   label <- sample(k, rows, TRUE, prob = 2 + seq_len(k))
   x <- matrix(rnorm(rows * columns), rows)
   for (j in seq_len(k)) {
-    root <- chol(rWishart(1, 2 * columns + 2, diag(columns))[,, 1] / (2 * columns + 2))
+    root <- chol(drop(rWishart(1, 2 * columns + 2, diag(columns))) / (2 * columns + 2))
     x[label == j, ] <- x[label == j, ] %*%
       root +
       rep(rnorm(columns, sd = 2.5), each = sum(label == j))
