@@ -3,4 +3,5 @@
 #' @importFrom Rcpp sourceCpp
 #' @importFrom rlang %||% .data
 #' @import stats
+#' @aliases elbo-package NULL
 "_PACKAGE"

@@ -183,7 +183,7 @@ discrete_features <- function(fit, table) {
 mixture_components <- function(fit, result, process) {
   sums <- result$sums
   order <- order(-sums[, 1])
-  first <- 1 + length(fit$scales) + 2 * seq_along(fit$count_means)
+  first <- length(fit$scales) + 2 * seq_along(fit$count_means)
   levels <- fit$recipe$levels
   lapply(order[!process | sums[order, 1] >= min(0.5, max(sums[, 1]))], function(k) {
     shares <- 1 + sums[k, ncol(sums) - sum(lengths(levels)) + seq_len(sum(lengths(levels)))]

@@ -2,7 +2,6 @@
 % Please edit documentation in R/elbo-package.R
 \docType{package}
 \name{elbo-package}
-\alias{elbo}
 \alias{elbo-package}
 \title{elbo: Fast and Accurate Variational Bayesian Inference}
 \description{

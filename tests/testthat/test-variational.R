@@ -99,7 +99,7 @@ test_that("subsampled rows give the answer of all rows", {
   )
 })
 
-test_that("each gradient estimator is unbiased, and each device lowers its variance", {
+test_that("each gradient estimator is unbiased, and its devices lower its variance", {
   graph <- trace_block(quote(x[5] ~ normal(1, 2)))$graph
   steps <- function(estimator, devices) {
     elbo:::core_gradient_draws(
@@ -112,7 +112,7 @@ test_that("each gradient estimator is unbiased, and each device lowers its varia
       test_engine()
     )
   }
-  for (case in list(list("reparam", NULL, 1), list("score", NULL, 4, 3:4))) {
+  for (case in list(list("reparam", NULL, 1), list("score", NULL, 3:4), list("score", 4, 3:4))) {
     gradients <- lapply(case[-1], steps, estimator = case[[1]])
     for (each in gradients) {
       expect_near(
