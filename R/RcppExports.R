@@ -125,16 +125,8 @@ core_leave_out <- function(log_likelihoods, engine) {
     .Call(`_elbo_core_leave_out`, log_likelihoods, engine)
 }
 
-core_column_factor <- function(columns, centre, weights, engine) {
-    .Call(`_elbo_core_column_factor`, columns, centre, weights, engine)
-}
-
-core_choose_chain <- function(design, structure) {
-    .Call(`_elbo_core_choose_chain`, design, structure)
-}
-
-core_fit_regression <- function(design, response, structure, method, engine) {
-    .Call(`_elbo_core_fit_regression`, design, response, structure, method, engine)
+core_fit_regression <- function(rows, structure, method, engine) {
+    .Call(`_elbo_core_fit_regression`, rows, structure, method, engine)
 }
 
 core_trace_theta <- function(model, structure) {
@@ -151,6 +143,26 @@ core_effect_draws <- function(structure, local, theta, globals, wanted, seed, en
 
 core_predictor_moments <- function(structure, local, design, theta, globals, weights, engine) {
     .Call(`_elbo_core_predictor_moments`, structure, local, design, theta, globals, weights, engine)
+}
+
+core_column_factor <- function(columns, centre, weights, engine) {
+    .Call(`_elbo_core_column_factor`, columns, centre, weights, engine)
+}
+
+core_choose_chain <- function(levels, structure, whole) {
+    .Call(`_elbo_core_choose_chain`, levels, structure, whole)
+}
+
+core_open_shard <- function(rows, structure, engine) {
+    .Call(`_elbo_core_open_shard`, rows, structure, engine)
+}
+
+core_answer <- function(shard, request) {
+    .Call(`_elbo_core_answer`, shard, request)
+}
+
+core_close_shard <- function(shard) {
+    invisible(.Call(`_elbo_core_close_shard`, shard))
 }
 
 core_select_data <- function(x, y, covariates, binary, method, engine) {

@@ -20,8 +20,10 @@
 #' @param progress `TRUE` or `FALSE`: whether a fit that takes over two seconds shows its progress.
 #' @param simd A string: the widest vector instructions to use, if the processor has them. One of
 #'   `"avx512"`, `"avx2"` and `"portable"`.
-#' @param chunk_rows A whole number: about how many rows a thread takes at a time. The default,
-#'   `NULL`, suits the processor's cache.
+#' @param chunk_rows A whole number: about how many rows a thread, or a reader of batches, takes at a
+#'   time. The default, `NULL`, suits the processor's cache.
+#' @param crossed A string, for [vi_glm()]: how to solve for crossed grouping factors. `"sparse"` costs time in
+#'   proportion to the rows, and `"dense"` the cube of the levels. `"auto"` is sparse beyond 100 effects.
 #' @return A list of class `elbo_control`, for the `control` argument of the fitting functions.
 #' @examples
 #' vi_glm(dist ~ speed, cars, control = vi_control(threads = 1))
@@ -36,7 +38,8 @@ vi_control <- function(
   correct = TRUE,
   progress = TRUE,
   simd = c("avx512", "avx2", "portable"),
-  chunk_rows = NULL
+  chunk_rows = NULL,
+  crossed = c("auto", "dense", "sparse")
 ) {
   positive <- is_number(tolerance) && tolerance > 0
   structure(
@@ -50,7 +53,8 @@ vi_control <- function(
       correct = check_flag(correct),
       progress = check_flag(progress),
       simd = check_choice(simd, c("avx512", "avx2", "portable")),
-      chunk_rows = if (!is.null(chunk_rows)) check_count(chunk_rows)
+      chunk_rows = if (!is.null(chunk_rows)) check_count(chunk_rows),
+      crossed = check_choice(crossed, c("auto", "dense", "sparse"))
     ),
     class = "elbo_control"
   )

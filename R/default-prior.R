@@ -3,27 +3,15 @@
 
 prior_scale <- 2.5
 
-# Frequency weights count a row that many times. Tiny ones must not make the divisor negative.
-variance_divisor <- function(weights) {
-  max(sum(weights) - 1, sum(weights) * (1 - 1 / length(weights)))
-}
-
-weighted_moments <- function(x, weights) {
-  mean <- sum(weights * x) / sum(weights)
-  list(mean = mean, sd = sqrt(sum(weights * (x - mean)^2) / variance_divisor(weights)))
-}
-
 # Columns with the same span as the model matrix that are uncorrelated and have unit variance. If the
 # span holds a constant, that is the first of them. The result has:
 #   centre, basis  the core's X is cbind(1, columns - centre) %*% basis
 #   kept           the columns that are not redundant
 #   to_original    takes the core's coefficients to those of the kept columns
 #   constant       the kept columns' coefficients that give a constant of one, or NULL
-whitening_basis <- function(blocks, weights, engine) {
-  # Any centre near the data keeps precision. The exact means come out of the factorisation.
-  few <- unique(round(seq(1, length(weights), length.out = 64)))
-  centre <- colMeans(bind_blocks(block_rows(blocks, few), length(few)))
-  triangle <- core_column_factor(blocks, centre, weights, engine)
+whitening_basis <- function(sums) {
+  centre <- sums$centre
+  triangle <- sums$triangle
   if (!all(is.finite(triangle))) {
     refuse("The predictors are too large to compute with. Rescale them.", "bad_data")
   }
@@ -34,11 +22,11 @@ whitening_basis <- function(blocks, weights, engine) {
   basis <- matrix(0, 1 + length(centre), length(free) + !is.null(constant))
   if (is.null(constant)) {
     uncentred <- triangle[, 1 + free, drop = FALSE] + outer(triangle[, 1], centre[free])
-    basis[1 + free, ] <- inverse_triangle(uncentred) * sqrt(sum(weights))
+    basis[1 + free, ] <- inverse_triangle(uncentred) * sqrt(total_weight(sums))
     basis[1, ] <- centre %*% basis[-1, , drop = FALSE]
   } else {
     basis[c(1, 1 + free), ] <- inverse_triangle(triangle[, c(1, 1 + free), drop = FALSE]) *
-      sqrt(variance_divisor(weights))
+      sqrt(variance_divisor(total_weight(sums), sums$size))
     basis[1, 1] <- 1
   }
   to_original <- basis[-1, , drop = FALSE]
@@ -79,54 +67,67 @@ find_constant <- function(triangle, decomposition, centre, free) {
   NULL
 }
 
-# Adds the `centre` and `scale` of the linear predictor: it is offset + centre + scale × the core's.
-standardise_response <- function(rows, family, has_constant, label) {
-  mean_offset <- sum(rows$weight * rows$offset) / sum(rows$weight)
-  rows$centre <- 0
-  rows$scale <- 1
-  rows$log_constant <- sum(rows$log_constant)
-  if (isTRUE(family_rules(family)$scaled)) {
-    return(scale_response(rows, has_constant, label))
-  }
-  if (family$family == "categorical") {
-    totals <- c(rowsum(rows$weight, rows$y))
-    rows$centre <- has_constant * (log(totals[-1] / totals[1]) - mean_offset)
-  } else if (!is.null(rows$categories)) {
-    prior <- threshold_prior(rows, family, mean_offset)
-    rows$threshold_means <- prior$means
-    rows$log_constant <- rows$order_constant <- prior$log_constant
-    rows$start <- rows$start + mean_offset
+is_scaled <- function(model) isTRUE(family_rules(model$family)$scaled)
+
+# The `centre` and `scale` of the linear predictor, which is offset + centre + scale × the core's, and the
+# `log_constant` that the core's likelihood and prior leave out.
+response_scaling <- function(model, totals, has_constant) {
+  moments <- column_moments(totals$scalars)
+  weight <- total_weight(totals$scalars)
+  mean <- moments$mean[1]
+  scaling <- list(
+    centre = 0,
+    scale = 1,
+    log_constant = totals$log_constant,
+    mean_offset = moments$mean[2]
+  )
+  if (is_scaled(model)) {
+    label <- variable_name(model$formula[[2]])
+    if (!is.finite(moments$sd[1])) {
+      refuse("{.var {label}} is too large to compute with. Rescale it.", "bad_data")
+    }
+    if (moments$sd[1] <= 1e-14 * abs(mean)) {
+      refuse("{.var {label}} never varies, so there is nothing to model.", "bad_data")
+    }
+    scaling$centre <- has_constant * mean
+    scaling$scale <- if (has_constant) moments$sd[1] else sqrt(moments$square[1])
+    scaling$log_constant <- scaling$log_constant - weight * log(scaling$scale)
+  } else if (is_categorical(model)) {
+    scaling$centre <- has_constant *
+      (log(totals$categories[-1] / totals$categories[1]) - scaling$mean_offset)
+  } else if (is_ordinal(model)) {
+    prior <- threshold_prior(totals$categories, model$family, scaling$mean_offset)
+    scaling$threshold_means <- prior$means
+    scaling$log_constant <- scaling$order_constant <- prior$log_constant
   } else if (has_constant) {
     # A response with no events, or with nothing else, is taken to have had half of one.
-    mean <- sum(rows$weight * rows$y) / sum(rows$weight)
-    half <- 0.5 / (sum(rows$weight) + 1)
-    if (mean == 0) {
+    half <- 0.5 / (weight + 1)
+    if (mean <= 0) {
       mean <- half
     }
-    if (mean == 1 && family$link != "log") {
+    if (mean >= 1 && model$family$link != "log") {
       mean <- 1 - half
     }
-    rows$centre <- make.link(family$link)$linkfun(mean) - mean_offset
-    rows$offset <- rows$offset + rows$centre
+    scaling$centre <- make.link(model$family$link)$linkfun(mean) - scaling$mean_offset
   }
-  rows
+  scaling
 }
 
-scale_response <- function(rows, has_constant, label) {
-  y <- rows$y - rows$offset
-  moments <- weighted_moments(y, rows$weight)
-  if (!isTRUE(moments$sd > 1e-14 * abs(moments$mean))) {
-    refuse("{.var {label}} never varies, so there is nothing to model.", "bad_data")
+# `start` is `cold` if it is a family's own first guess.
+standardised_response <- function(rows, model, cold) {
+  scaling <- model$response
+  if ((scaling$weight_unit %||% 1) != 1) {
+    rows$weight <- rows$weight / scaling$weight_unit
   }
-  if (!is.finite(moments$sd)) {
-    refuse("{.var {label}} is too large to compute with. Rescale it.", "bad_data")
+  if (is_scaled(model)) {
+    standard <- function(x) (x - rows$offset - scaling$centre) / scaling$scale
+    rows$y <- standard(rows$y)
+    rows$start <- if (cold) rows$y else standard(rows$start)
+    rows$offset <- numeric(length(rows$y))
+  } else if (is_ordinal(model)) {
+    rows$start <- rows$start + cold * scaling$mean_offset
+  } else if (!is_categorical(model)) {
+    rows$offset <- rows$offset + scaling$centre
   }
-  if (has_constant) {
-    rows$centre <- moments$mean
-  }
-  rows$scale <- if (has_constant) moments$sd else sqrt(sum(rows$weight * y^2) / sum(rows$weight))
-  rows$y <- rows$start <- (y - rows$centre) / rows$scale
-  rows$offset <- numeric(length(y))
-  rows$log_constant <- rows$log_constant - sum(rows$weight) * log(rows$scale)
   rows
 }

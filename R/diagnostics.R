@@ -23,6 +23,8 @@
 #'   After Hamiltonian moves, `effective_draws` is the least over the parameters.
 #' * `modes`: how many modes hold over 0.1% of the posterior.
 #' * `simd`: the vector instructions used.
+#' * `sweeps`: for a regression, how often it updated all its group effects.
+#' * `traffic`: for a fit to [vi_shards()], the number of exchanges, and the bytes sent and received in them.
 #' @examples
 #' fit <- vi_glm(breaks ~ wool + tension, warpbreaks, negbinomial())
 #' vi_diagnostics(fit)$reliable

@@ -6,7 +6,7 @@ recover_data.elbo_glm <- function(object, data = NULL, ...) {
   terms <- delete.response(terms(object))
   call <- object$call
   call[c("weights", "offset", "subset")] <- NULL
-  weights <- if (nrow(data) == nrow(object$frame)) model.weights(object$frame)
+  weights <- if (!object$partial && nrow(data) == nrow(object$frame)) model.weights(object$frame)
   recovered <- emmeans::recover_data(call, terms, NULL, data = data, ...)
   if (is.data.frame(recovered) && length(weights) == nrow(recovered)) {
     recovered[["(weights)"]] <- weights

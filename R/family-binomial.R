@@ -16,7 +16,11 @@ read_binomial <- function(y, weights, check) {
       nlevels(y) == 2,
       "two categories, or have two levels. For more, use cumulative() or categorical()"
     )
-    return(c(binomial_rows(as.integer(y) - 1, weights, 0), success = levels(y)[2]))
+    return(c(
+      binomial_rows(as.integer(y) - 1, weights, 0),
+      failure = levels(y)[1],
+      success = levels(y)[2]
+    ))
   }
   if (NCOL(y) == 2) {
     check$type(is.numeric(y), "counts of successes and failures")

@@ -41,8 +41,8 @@ read_categories <- function(y, weights, check) {
 }
 
 # The thresholds' prior means, and the log of what normalises their ordered prior.
-threshold_prior <- function(rows, family, mean_offset) {
-  shares <- cumsum(rowsum(rows$weight, rows$y)) / sum(rows$weight)
+threshold_prior <- function(totals, family, mean_offset) {
+  shares <- cumsum(totals) / sum(totals)
   means <- make.link(family$link)$linkfun(shares[-length(shares)]) + mean_offset
   # P(t1 < t2 < ... < tk < x), built up one threshold at a time by the trapezoid rule.
   x <- seq(min(means) - 20, max(means) + 20, length.out = 4000)

@@ -1,10 +1,11 @@
 gamma_rules <- function() {
   list(
     links = "log",
+    precision_weights = TRUE,
     read = function(y, weights, check) {
       y <- read_numbers(y, check)
       check$values(y, y <= 0, "positive numbers")
-      precision_rows(y, weights, log(y))
+      list(y = y, weight = weights, start = log(y))
     },
     scalars = function(response) list(shape = shape_scalar(response)),
     log_density = function(y, mu, p, weight) {

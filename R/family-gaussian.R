@@ -2,9 +2,10 @@ gaussian_rules <- function() {
   list(
     links = "identity",
     scaled = TRUE,
+    precision_weights = TRUE,
     read = function(y, weights, check) {
       y <- read_numbers(y, check)
-      precision_rows(y, weights, y)
+      list(y = y, weight = weights, start = y)
     },
     scalars = function(response) list(sigma = sigma_scalar(response)),
     log_density = function(y, mu, p, weight) density_of("normal", y, mu, p$sigma / sqrt(weight)),

@@ -3,8 +3,9 @@
 #
 #   links        the links that it takes, the usual one first
 #   read         function(y, weights, check): the rows' `y`, `weight` and `start` (a first guess at the
-#                linear predictor), and optionally `log_constant` for each row, `weight_unit`,
-#                `categories` and `success`
+#                linear predictor), and optionally `log_constant` for each row, and the labels of
+#                its `categories`, or of its `failure` and `success`
+#   precision_weights  whether weights are precisions, and not frequencies
 #   scaled       whether the priors scale with the response's sd
 #   scalars      function(response): its parameters, each made by `family_scalar()`
 #   log_density  function(y, mu, p, weight), less `log_constant`
@@ -158,10 +159,4 @@ read_counts <- function(y, check) {
     "counts (whole numbers, none negative)"
   )
   round(y)
-}
-
-# Precision weights are scaled to mean one, so that their units do not matter to the priors.
-precision_rows <- function(y, weights, start) {
-  unit <- mean(weights[weights > 0])
-  list(y = y, weight = weights / unit, start = start, weight_unit = unit)
 }

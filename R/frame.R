@@ -1,11 +1,7 @@
 # The model frame of every variable that the formula uses, and of `extras` (weights, offset, subset).
-build_frame <- function(parsed, data, extras, na_action) {
+build_frame <- function(parsed, data, extras, na_action, allow_empty = FALSE) {
   env <- environment(parsed$fixed)
-  variables <- unique(c(
-    term_variables(parsed$fixed),
-    unlist(lapply(parsed$smooths, `[[`, "variables")),
-    unlist(lapply(parsed$bars, function(bar) c(term_variables(bar$effects), bar$variables)))
-  ))
+  variables <- model_variables(parsed)
   formula <- as.formula(call("~", variables[[1]], sum_of(variables[-1])), env = env)
   gaps <- NULL
   # na.omit() copies the whole frame even when it has nothing to omit.
@@ -35,7 +31,7 @@ build_frame <- function(parsed, data, extras, na_action) {
     env,
     "data"
   )
-  if (nrow(frame) == 0) {
+  if (nrow(frame) == 0 && !allow_empty) {
     refuse(
       c(
         "There are no rows to fit.",
@@ -49,6 +45,14 @@ build_frame <- function(parsed, data, extras, na_action) {
     )
   }
   clean_frame(frame, extras)
+}
+
+model_variables <- function(parsed) {
+  unique(c(
+    term_variables(parsed$fixed),
+    unlist(lapply(parsed$smooths, `[[`, "variables")),
+    unlist(lapply(parsed$bars, function(bar) c(term_variables(bar$effects), bar$variables)))
+  ))
 }
 
 # Refuses values that can't be used, and drops levels that are not.

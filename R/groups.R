@@ -1,24 +1,19 @@
 # A *grouping* is one grouping factor with all of its terms. Its columns are standardised, and
 # `to_original` takes effects on those columns back to the user's.
 
-make_groupings <- function(bars, frame, weights, priors) {
+# `members` holds the grouping variables of the rows that have weight.
+make_groupings <- function(bars, frame, members) {
   keys <- vapply(bars, bar_key, "")
-  unname(lapply(
-    split(as.list(bars), factor(keys, unique(keys))),
-    make_grouping,
-    frame,
-    weights,
-    priors
-  ))
+  unname(lapply(split(as.list(bars), factor(keys, unique(keys))), make_grouping, frame, members))
 }
 
-make_grouping <- function(bars, frame, weights, priors) {
+make_grouping <- function(bars, frame, members) {
   name <- bars[[1]]$name
   env <- environment(bars[[1]]$effects)
   terms <- with_predvars(one_sided_terms(sum_of(bars[[1]]$variables), env), frame)
   grouping <- c(
     list(name = name, terms = terms),
-    find_levels(frame[names(attr(terms, "dataClasses"))])
+    find_levels(members[names(attr(terms, "dataClasses"))])
   )
   if (length(grouping$levels) < 2) {
     refuse("{.var {name}} has only one level, so it can't be a grouping factor.", "bad_data")
@@ -34,7 +29,7 @@ make_grouping <- function(bars, frame, weights, priors) {
     bars,
     grouping$recipes
   ))
-  c(grouping, standardise_columns(grouping, frame, weights, may_centre(priors, name)))
+  grouping
 }
 
 # a:b and b:a are one factor.
@@ -67,24 +62,39 @@ check_group_columns <- function(grouping) {
   }
 }
 
+# `scalars` is that of `row_totals()`.
+with_standard_columns <- function(groupings, scalars, priors) {
+  at <- 2
+  lapply(groupings, function(grouping) {
+    own <- at + seq_along(grouping$columns)
+    at <<- max(own)
+    moments <- column_moments(some_columns(scalars, own))
+    c(
+      grouping,
+      list(to_original = standard_columns(grouping, moments, may_centre(priors, grouping$name)))
+    )
+  })
+}
+
 # Slopes are scaled to unit sd, and centred if they share a correlated term with an intercept.
-standardise_columns <- function(grouping, frame, weights, may_centre) {
-  z <- group_columns(grouping, frame)
+standard_columns <- function(grouping, moments, may_centre) {
   term <- rep(seq_along(grouping$widths), grouping$widths)
   intercept <- grouping$columns == "(Intercept)"
-  to_original <- diag(length(z))
+  to_original <- diag(length(term))
   for (j in which(!intercept)) {
-    moments <- weighted_moments(z[[j]], weights)
     partner <- which(intercept & term == term[j] & may_centre)
-    if (!(moments$sd > 1e-12 * abs(moments$mean))) {
+    if (!is.finite(moments$sd[j])) {
+      refuse("{.var {grouping$columns[j]}} is too large to compute with. Rescale it.", "bad_data")
+    }
+    if (moments$sd[j] <= 1e-12 * abs(moments$mean[j])) {
       refuse(
         "{.var {grouping$columns[j]}} is constant, so it has no slope to vary by {.var {grouping$name}}.",
         "bad_data"
       )
     }
-    to_original[c(j, partner), j] <- c(1, -moments$mean[length(partner)]) / moments$sd
+    to_original[c(j, partner), j] <- c(1, -moments$mean[j][length(partner)]) / moments$sd[j]
   }
-  list(to_original = to_original)
+  to_original
 }
 
 # A list of the grouping's columns. `frame_of` finds a recipe's variables, or else gives NULL, and

@@ -108,9 +108,9 @@ kfold.elbo_glm <- function(x, K = 10, folds = NULL, ndraws = NULL, ...) {
   used <- which(observed$weight > 0)
   elpd <- numeric(size)
   for (held in split(used, folds[used], drop = TRUE)) {
-    frame <- x$frame
+    frame <- own_frame(x)
     frame[["(weights)"]] <- replace(frame[["(weights)"]] %||% rep(1, size), held, 0)
-    refit <- suppressMessages(fit_frame(x[x$given], frame))
+    refit <- suppressMessages(fit_frame(x[given_parts], frame))
     if (!identical(refit$response$categories, x$response$categories)) {
       refuse(
         c(

@@ -9,7 +9,7 @@ prediction_rows <- function(fit, newdata, re_form, allow_new) {
   frames <- list()
   frame_for <- function(recipe, conformed = TRUE) {
     if (is.null(newdata)) {
-      return(fit$frame)
+      return(own_frame(fit))
     }
     frame <- new_frame(recipe$terms, newdata)
     frames <<- c(frames, list(frame))

@@ -9,18 +9,14 @@ coefficient_targets <- function(model, prefix) {
 }
 
 # The default basis. Where the columns are redundant, those that have a prior of their own play no part.
-default_basis <- function(blocks, weights, own, engine) {
-  if (!any(own)) {
-    return(whitening_basis(blocks, weights, engine))
-  }
-  basis <- if (length(own) < length(weights)) whitening_basis(blocks, weights, engine)
-  if (length(basis$kept) == length(own)) {
+default_basis <- function(sums, own) {
+  basis <- if (!any(own) || length(own) < sums$size) whitening_basis(sums)
+  if (!any(own) || length(basis$kept) == length(own)) {
     return(basis)
   }
-  x <- bind_blocks(blocks, length(weights))
-  basis <- whitening_basis(list(x[, !own, drop = FALSE]), weights, engine)
+  basis <- whitening_basis(some_columns(sums, which(!own)))
   basis$kept <- which(!own)[basis$kept]
-  basis$centre <- colMeans(x)
+  basis$centre <- sums$centre
   basis
 }
 
@@ -76,8 +72,8 @@ with_coefficient_priors <- function(basis, model, priors, prefix, centre, means)
     c(shift[match(rest, basis$kept)], vapply(chosen, `[[`, 0, "shift"))
   )
   if (length(first)) {
-    transform[first, ] <- replace(-means() %*% transform, 1, 1)
-    shifts[first] <- centre - sum(means() * shifts)
+    transform[first, ] <- replace(-means %*% transform, 1, 1)
+    shifts[first] <- centre - sum(means * shifts)
   }
   chosen <- Map(c, chosen, coefficient = axes)
   list(

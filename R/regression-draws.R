@@ -100,8 +100,9 @@ bind_parts <- function(parts, pick = identity) {
 
 # The responses as a family's `log_density` takes them, for the fitted rows or for `newdata`.
 observed_rows <- function(fit, newdata = NULL) {
-  frame <- fit$frame
-  if (!is.null(newdata)) {
+  if (is.null(newdata)) {
+    frame <- own_frame(fit)
+  } else {
     frame <- new_frame(
       one_sided_terms(call("I", fit$formula[[2]]), environment(fit$formula)),
       newdata
@@ -117,24 +118,13 @@ observed_rows <- function(fit, newdata = NULL) {
       row_names(frame)
     )
   }
-  categories <- fit$response$categories %||%
-    if (!is.null(fit$response$success)) levels(droplevels_beyond_two(as.factor(fit$frame[[1]])))
-  if (is.null(categories)) {
-    return(as_observed(read_response(frame, fit$family, fit$extras)))
-  }
-  weight <- as.double(frame[["(weights)"]] %||% rep(1, nrow(frame)))
-  y <- replace(
-    rep(1, nrow(frame)),
-    weight > 0,
-    with_levels(frame[[1]][weight > 0], categories, names(frame)[1])
-  )
-  list(y = y - !is.null(fit$response$success), weight = weight, log_constant = numeric(length(y)))
+  as_observed(read_response(frame, fit$family, fit$extras, fit$response))
 }
 
 as_observed <- function(rows) {
   list(
     y = rows$y,
-    weight = rows$weight * (rows$weight_unit %||% 1),
+    weight = rows$weight,
     log_constant = rep_len(rows$log_constant %||% 0, length(rows$y))
   )
 }

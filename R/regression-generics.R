@@ -6,11 +6,14 @@
 #' @param fixed.only `TRUE` or `FALSE`: whether to leave out the group terms.
 #' @param type A string: `"response"`, `"pearson"` or `"deviance"`. As in lme4, the default is the last for
 #'   the binomial, Poisson, negative binomial and Gamma families, and otherwise the first.
-#' @param ... Not used, or for `residuals()` passed to [predict.elbo_glm()].
+#' @param formula. A formula, as for [update.formula()].
+#' @param evaluate `TRUE` or `FALSE`: whether to fit the updated call, or return it.
+#' @param ... For `update()`, the arguments to change. For `residuals()`, passed to [predict.elbo_glm()].
 #' @return `logLik()` is the log likelihood at the posterior means, given the group effects. Its `df` is
 #'   `NA` where there are group terms or smooths, since no count is honest there: compare such fits by
-#'   [loo][loo.elbo_fit()] or [log_evidence()]. `model.matrix()` is that of the coefficients. The others are
-#'   as their generics describe.
+#'   [loo][loo.elbo_fit()] or [log_evidence()]. `model.matrix()` is that of the coefficients. `update()`
+#'   starts from the old fit if that had 10,000 rows or more and the model is the same. The others are as their
+#'   generics describe.
 #' @examples
 #' fit <- vi_glm(weight ~ Time + (1 | Chick), ChickWeight)
 #' formula(fit, fixed.only = TRUE)
@@ -38,11 +41,11 @@ terms.elbo_glm <- function(x, fixed.only = TRUE, ...) {
 #' @export
 model.frame.elbo_glm <- function(formula, fixed.only = FALSE, ...) {
   if (!check_flag(fixed.only)) {
-    return(formula$frame)
+    return(own_frame(formula))
   }
   terms <- terms(formula)
   structure(
-    formula$frame[names(attr(terms, "dataClasses"))],
+    own_frame(formula)[names(attr(terms, "dataClasses"))],
     terms = terms,
     na.action = formula$na.action
   )
@@ -152,6 +155,6 @@ coef.summary.elbo_fit <- function(object, ...) object$parameters
 
 # The variables that the model uses, as they were before the formula transformed them.
 fitted_data <- function(fit) {
-  plain <- fit$frame[names(fit$frame) %in% all.vars(fit$formula)]
+  plain <- own_frame(fit)[names(fit$frame) %in% all.vars(fit$formula)]
   structure(c(plain, fit$variables), class = "data.frame", row.names = attr(fit$frame, "row.names"))
 }

@@ -8,13 +8,15 @@ needs_graph <- function(fit) {
     fit$nobs <= 60 &&
     fit$request$correct &&
     fit$request$divergence == "forward"
-  is_categorical(fit) ||
-    few_with_outliers ||
-    any(vapply(
-      fit$basis$other_priors,
-      function(prior) prior$name == "horseshoe" || is_bounded(prior),
-      NA
-    ))
+  is_categorical(fit) || few_with_outliers || has_graph_priors(fit)
+}
+
+has_graph_priors <- function(fit) {
+  any(vapply(
+    fit$basis$other_priors,
+    function(prior) prior$name == "horseshoe" || is_bounded(prior),
+    NA
+  ))
 }
 
 fit_by_graph <- function(fit, built, engine) {
@@ -55,11 +57,7 @@ fit_by_graph <- function(fit, built, engine) {
     theta_points = Inf
   )
   fit$method <- list(approx = "black-box", divergence = "kl", correct = TRUE)
-  fit$diagnostics <- new_diagnostics(
-    result$report,
-    built$response$order_constant %||% 0,
-    result$simd
-  )
+  fit$diagnostics <- new_diagnostics(result$report, fit$response$order_constant %||% 0, result$simd)
   fit
 }
 

@@ -1,94 +1,67 @@
-# From a model frame to what the core fits. Returns the `model`, which a fit keeps, and the rows' `design`,
-# standardised `response` and `observed` values, which it does not.
-build_regression <- function(fit, frame, engine) {
-  rows <- read_response(frame, fit$family, fit$extras)
-  observed <- c(as_observed(rows), rows["offset"])
-  fixed <- fit$parsed$fixed
+# A regression's model is made in two steps. Its outline needs only rows that show each level. Its priors
+# need only the totals of regression-rows.R.
+
+# Adds to `given` the recipes of its columns and groups. `members` is a frame of the grouping variables.
+outline_model <- function(given, frame, response, members, smooths = list()) {
+  fixed <- given$parsed$fixed
   # Thresholds take the intercept's place, so an ordinal model always has its column.
-  if (is_ordinal(fit)) {
+  if (is_ordinal(given)) {
     attr(fixed, "intercept") <- 1L
   }
-  model <- list(
-    family = fit$family,
-    recipe = make_recipe(fixed, frame, check_contrasts(fit$contrasts, frame))
-  )
-  smooths <- unlist(
-    lapply(fit$parsed$smooths, make_smooths, frame, rows$weight, environment(fixed)),
-    recursive = FALSE
-  )
-  smoothed <- lapply(smooths, `[[`, "fitted")
+  model <- given
+  model$recipe <- make_recipe(fixed, frame, check_contrasts(given$contrasts, frame))
   model$smooths <- lapply(smooths, function(smooth) smooth[names(smooth) != "fitted"])
   model$columns <- c(model$recipe$names, unpenalised_names(smooths))
+  model$response <- response[intersect(names(response), c("categories", "failure", "success"))]
+  model$groupings <- make_groupings(given$parsed$bars, frame, members)
+  check_columns(model$columns)
+  model
+}
 
-  used <- rows$weight > 0
-  if (!all(used)) {
-    frame <- frame[used, , drop = FALSE]
-    by_row <- c("y", "weight", "start", "offset")
-    rows[by_row] <- lapply(rows[by_row], `[`, used)
-    observed <- lapply(observed, `[`, used)
-    smoothed <- lapply(smoothed, block_rows, used)
+complete_model <- function(model, totals) {
+  model$nobs <- totals$columns$size
+  if (isTRUE(family_rules(model$family)$precision_weights)) {
+    # They are scaled to mean one, so that their units do not matter to the priors.
+    model$response$weight_unit <- total_weight(totals$columns) / model$nobs
+    for (part in c("columns", "scalars")) {
+      totals[[part]]$triangle <- totals[[part]]$triangle / sqrt(model$response$weight_unit)
+    }
   }
-  model$nobs <- nrow(frame)
-  smoothed <- smooth_design(smoothed)
-  priors <- prior_ledger(fit$prior)
-  prefixes <- if (is_categorical(fit)) paste0(rows$categories[-1], "_") else list(NULL)
-  own <- model$columns != "(Intercept)" &
-    Reduce(
-      `&`,
-      lapply(prefixes, function(prefix) {
-        !vapply(
-          coefficient_targets(model, prefix),
-          function(targets) is.null(find_prior(priors, targets)),
-          NA
-        )
-      })
-    )
-  check_size(model$columns, own, rows)
-  blocks <- c(column_blocks(model$recipe, frame), smoothed$blocks)
-  basis <- default_basis(blocks, rows$weight, own, engine)
+  priors <- prior_ledger(model$prior)
+  prefixes <- if (is_categorical(model)) paste0(model$response$categories[-1], "_") else list(NULL)
+  has_prior <- function(targets) !is.null(find_prior(priors, targets))
+  own <- model$columns != "(Intercept)"
+  for (prefix in prefixes) {
+    own <- own & vapply(coefficient_targets(model, prefix), has_prior, NA)
+  }
+  check_rows(sum(!own), totals$columns)
+  basis <- default_basis(totals$columns, own)
   mention_dropped(model$columns[-c(basis$kept, which(own), length(own) + 1)])
-  rows <- standardise_response(rows, fit$family, !is.null(basis$constant), names(frame)[1])
-  model$response <- rows[intersect(names(rows), c("scale", "weight_unit", "categories", "success"))]
-  model$groupings <- make_groupings(fit$parsed$bars, frame, rows$weight, priors)
+  model$response <- c(model$response, response_scaling(model, totals, !is.null(basis$constant)))
+  model$groupings <- with_standard_columns(model$groupings, totals$scalars, priors)
   mention_unidentified(model)
-  factors <- c(
-    lapply(model$groupings, function(grouping) {
-      list(
-        level = match_levels(grouping, frame),
-        columns = standardised(group_columns(grouping, frame), grouping)
-      )
-    }),
-    smoothed$factors
-  )
 
-  means <- function() unlist(lapply(blocks, crossprod, x = rows$weight)) / sum(rows$weight)
+  means <- column_moments(totals$columns)$mean
   components <- Map(
     function(prefix, centre) {
       basis <- with_coefficient_priors(basis, model, priors, prefix, centre, means)
-      list(
-        prefix = prefix,
-        basis = basis,
-        structure = core_structure(model, basis, rows, priors, prefix)
-      )
+      list(prefix = prefix, basis = basis, structure = core_structure(model, basis, priors, prefix))
     },
     prefixes,
-    rows$centre,
+    model$response$centre,
     USE.NAMES = FALSE
   )
-  model <- c(
-    model,
-    components[[1]][c("basis", "structure")],
-    if (is_categorical(fit)) list(components = components)
-  )
+  model[c("basis", "structure")] <- components[[1]][c("basis", "structure")]
+  model$components <- if (is_categorical(model)) components
   model$priors <- prior_table(priors)
-  if (!is.null(model$basis$moved)) {
-    rows$offset <- rows$offset + times_blocks(blocks, model$basis$moved) / rows$scale
-  }
-  list(
-    model = model[names(model) != "family"],
-    design = core_design(model$basis, blocks, nrow(frame), factors),
-    response = rows,
-    observed = observed
+  model
+}
+
+# A `partial` fit's frame is only a sample of its rows.
+as_regression <- function(model, frame, partial = FALSE) {
+  structure(
+    c(model, list(frame = frame, partial = partial, na.action = attr(frame, "na.action"))),
+    class = c("elbo_glm", "elbo_fit")
   )
 }
 
@@ -112,42 +85,6 @@ mention_unidentified <- function(model) {
   }
 }
 
-read_response <- function(frame, family, extras) {
-  label <- names(frame)[1]
-  y <- frame[[1]]
-  weights <- frame[["(weights)"]] %||% rep(1, nrow(frame))
-  for (name in c(names(frame)[attr(attr(frame, "terms"), "offset")], "(weights)", "(offset)")) {
-    column <- frame[[name]] %||% 0
-    if (!(is.numeric(column) || is.logical(column)) || NCOL(column) != 1) {
-      refuse("{.var {column_label(name, extras)}} must be one column of numbers.", "bad_data")
-    }
-  }
-  weights <- as.double(weights)
-  check_values(
-    weights,
-    weights < 0,
-    column_label("(weights)", extras),
-    "no negative numbers",
-    row_names(frame)
-  )
-  if (!any(weights > 0)) {
-    refuse("Every row has a weight of zero.", "bad_data")
-  }
-  check <- list(
-    values = function(values, bad, wanted) {
-      check_values(values, bad, label, wanted, row_names(frame))
-    },
-    type = function(ok, wanted) {
-      if (!ok) {
-        refuse("For the {family$family} family, {.var {label}} must hold {wanted}.", "bad_data")
-      }
-    }
-  )
-  rows <- family_rules(family)$read(y, weights, check)
-  rows$offset <- as.double(model.offset(frame) %||% numeric(nrow(frame)))
-  rows
-}
-
 check_contrasts <- function(contrasts, frame) {
   check_argument(
     is.null(contrasts) || (is.list(contrasts) && rlang::is_named(contrasts)),
@@ -162,14 +99,10 @@ check_contrasts <- function(contrasts, frame) {
   contrasts
 }
 
-# The coefficients and the crossed effects share one dense matrix of this size at most.
-most_globals <- 4000
-
-# Columns with a prior of their `own` need no rows.
-check_size <- function(names, own, rows) {
-  columns <- sum(!own)
-  size <- length(rows$y)
-  if (size < 2 || columns > size || (columns == size && sum(rows$weight) < size + 1)) {
+# Only the `columns` that have no prior of their own need rows.
+check_rows <- function(columns, sums) {
+  size <- sums$size
+  if (size < 2 || columns > size || (columns == size && total_weight(sums) < size + 1 - 1e-6)) {
     refuse(
       c(
         "The model has {columns} column{?s} but only {size} row{?s}, which is too few for the default prior.",
@@ -178,72 +111,45 @@ check_size <- function(names, own, rows) {
       "too_few_rows"
     )
   }
-  columns <- length(names)
-  if (columns > most_globals) {
+}
+
+check_columns <- function(names) {
+  if (length(names) > most_globals) {
     refuse(
       c(
-        "The model has {columns} columns, and the limit is {most_globals}.",
-        i = "Write a factor with many levels as {.code (1 | factor)}."
+        "The model has {length(names)} columns, and the limit is {most_globals}.",
+        i = "Write a factor with many levels as {.code (1 | factor)}, or choose among columns with {.fn vi_select}."
       ),
       "too_large"
     )
   }
 }
 
-core_design <- function(basis, blocks, rows, factors) {
-  list(rows = rows, columns = blocks, centre = basis$centre, basis = basis$basis, factors = factors)
-}
-
 # The sizes and priors of everything that the core fits.
-core_structure <- function(model, basis, rows, priors, prefix) {
+core_structure <- function(model, basis, priors, prefix) {
+  scale <- model$response$scale
   blocks <- smooth_blocks(model$smooths)
   smooth_factor <- function(name, width, owner) {
     targets <- c(paste0("sds_", prefix, c(name, model$smooths[[owner]]$label)), "sds")
     list(
       levels = 1L,
       terms = width,
-      scales = list(claim_scalar(priors, targets, scale_scalar(rows$scale))),
+      scales = list(claim_scalar(priors, targets, scale_scalar(scale))),
       lkj_shapes = 1
     )
   }
   factors <- c(
-    lapply(model$groupings, core_factor, priors, prefix, rows$scale),
+    lapply(model$groupings, core_factor, priors, prefix, scale),
     Map(smooth_factor, blocks$name, blocks$width, blocks$owner, USE.NAMES = FALSE)
   )
   scalars <- family_scalars(model$family, model$response)
   list(
     coefficients = ncol(basis$basis),
-    threshold_means = as.double(rows$threshold_means),
+    threshold_means = as.double(model$response$threshold_means),
     factors = factors,
     family = lapply(names(scalars), function(name) claim_scalar(priors, name, scalars[[name]])),
     other_priors = list(),
-    chain = integer()
+    chain = integer(),
+    sparse = integer()
   )
-}
-
-# Completes the structure for the structured engine.
-with_chain <- function(fit, design) {
-  structure <- fit$structure
-  structure$distribution <- paste(fit$family$family, fit$family$link, sep = "_")
-  structure$other_priors <- fit$basis$other_priors
-  structure$chain <- core_choose_chain(design, structure)
-  crossed <- setdiff(seq_along(structure$factors), structure$chain + 1)
-  effects <- sum(effect_counts(structure)[crossed])
-  if (effects + structure$coefficients > most_globals) {
-    names <- c(grouping_names(fit$groupings), smooth_blocks(fit$smooths)$name)[crossed]
-    refuse(
-      c(
-        "There are too many crossed effects: {effects} for {.var {names}}.",
-        i = "Beyond the largest factor and those it nests in, the limit is {most_globals} effects and coefficients."
-      ),
-      "too_large"
-    )
-  }
-  structure
-}
-
-grouping_names <- function(groupings) vapply(groupings, `[[`, "", "name")
-
-effect_counts <- function(structure) {
-  vapply(structure$factors, function(factor) factor$levels * sum(factor$terms), 0)
 }

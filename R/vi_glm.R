@@ -7,7 +7,8 @@
 #' @param formula A formula, or a string that holds one, in the style of lme4:
 #'   `y ~ x + (1 + x | group)`. Group terms may use `||`, `a:b` and `a/b`. Smooths are mgcv's
 #'   [s()][mgcv::s()] and [t2()][mgcv::t2()], with their smoothness inferred.
-#' @param data A data frame or a list that holds the variables.
+#' @param data A data frame or a list that holds the variables. For data larger than memory, a DBI query, an
+#'   Arrow dataset or [vi_shards()]: see below.
 #' @param family A family object, function or name: [gaussian()], [binomial()] (logit, probit or
 #'   cloglog), [poisson()], `Gamma("log")`, or one of [the package's own][negbinomial()]. Those that brms, MASS
 #'   and glmmTMB make for the same distributions work too.
@@ -24,6 +25,7 @@
 #' @param divergence A string or number: `"auto"`, `"kl"` or `1` for KL(q||p), or `"forward"` for
 #'   KL(p||q).
 #' @param control A list made by [vi_control()].
+#' @param start A fit of the same model to other rows, to start from. [update()] passes the old fit by itself.
 #'
 #' @section Approximations:
 #' Write \eqn{\beta} for the coefficients, \eqn{u} for the group effects, and \eqn{\theta} for the
@@ -84,10 +86,19 @@
 #' fits them, which is slower and takes up to 200,000 effects. So is a fit of up to 20,000 rows that would
 #' otherwise fail its checks.
 #'
+#' @section Large data:
+#' `data` may be the result of [DBI::dbSendQuery()], a lazy table of dbplyr, or an Arrow dataset, table or
+#' stream. It is read once, in batches, and then closed. The rows wait in temporary files, and memory holds only
+#' what belongs to the groups. The answer is the one that a data frame would give.
+#'
+#' With these sources and with [vi_shards()], a term that depends on other rows, such as `poly(x, 2)` or a smooth,
+#' is refused, as are the models that need the black-box engine. The fit does not keep its rows, so give
+#' `newdata` to `predict()` and the like.
+#'
 #' @section Limits:
-#' The factor with the most effects, and the factors that it nests in, may have any number of
-#' levels. The other factors' effects and the coefficients may number 4,000 together. Up to 20
-#' columns may vary by one factor, and an ordinal response may have 50 categories.
+#' Grouping factors may have any number of levels. The coefficients, the smooths' effects and those of crossed
+#' factors with up to 100 effects may number 4,000 together. Up to 20 columns may vary by one factor, and an
+#' ordinal response may have 50 categories.
 #'
 #' @return A list of class `elbo_glm` and `elbo_fit`. It holds plain data, so [saveRDS()] keeps it
 #'   whole.
@@ -111,54 +122,116 @@ vi_glm <- function(
   prior = NULL,
   approx = "auto",
   divergence = "auto",
-  control = vi_control()
+  control = vi_control(),
+  start = NULL
 ) {
   call <- match.call()
+  call$start <- NULL
   formula <- as_two_sided_formula(formula, parent.frame())
   check_argument(
-    is.null(data) || is.list(data) || is.environment(data),
+    is.null(data) || is.list(data) || is.environment(data) || is_scattered(data),
     class(data),
-    "a data frame",
+    "a data frame, a DBI query, an Arrow dataset or made by vi_shards()",
     "data"
   )
-  family <- resolve_family(family)
-  request <- resolve_method(approx, divergence, check_control(control))
+  check_argument(
+    is.null(start) || inherits(start, "elbo_glm"),
+    class(start),
+    "a fit made by vi_glm()",
+    "start"
+  )
   extras <- as.list(call)[intersect(c("weights", "offset", "subset"), names(call))]
-  parsed <- parse_formula(formula, data)
-  frame <- build_frame(parsed, data, extras, na.action)
   given <- list(
     format = 1L,
     call = call,
     formula = formula,
-    parsed = parsed,
-    family = family,
+    family = resolve_family(family),
     prior = read_priors(prior),
     contrasts = contrasts,
     extras = extras[names(extras) != "subset"],
-    variables = source_variables(frame, data, extras),
-    request = request,
+    request = resolve_method(approx, divergence, check_control(control)),
     control = control
   )
-  without_caller(fit_frame(given, frame), names(data))
+  if (is_scattered(data)) {
+    return(fit_scattered(given, data, extras$subset, na.action, start))
+  }
+  given$parsed <- parse_formula(formula, data)
+  frame <- build_frame(given$parsed, data, extras, na.action)
+  given$variables <- source_variables(frame, data, extras)
+  without_caller(fit_frame(given, frame, start), names(data))
 }
 
-# Fits the rows of `frame`. The fit notes which of its parts were `given`, so that it can be made again.
-fit_frame <- function(given, frame) {
+# The parts of a fit from which it can be made again.
+given_parts <- c(
+  "format",
+  "call",
+  "formula",
+  "family",
+  "prior",
+  "contrasts",
+  "extras",
+  "request",
+  "control",
+  "parsed",
+  "variables"
+)
+
+fit_frame <- function(given, frame, previous = NULL) {
   engine <- engine_settings(given$control)
-  built <- build_regression(given, frame, engine)
-  fit <- c(
+  response <- read_response(frame, given$family, given$extras)
+  smooths <- unlist(
+    lapply(
+      given$parsed$smooths,
+      make_smooths,
+      frame,
+      response$weight,
+      environment(given$parsed$fixed)
+    ),
+    recursive = FALSE
+  )
+  used <- response$weight > 0
+  model <- outline_model(
     given,
-    list(given = names(given), frame = frame, na.action = attr(frame, "na.action")),
-    built$model
+    frame,
+    response,
+    if (all(used)) frame else frame[used, , drop = FALSE],
+    smooths
   )
-  class(fit) <- c("elbo_glm", "elbo_fit")
-  method <- fit$request
-  unusual <- is_categorical(fit) || length(fit$basis$other_priors) > 0
-  default <- identical(
-    method[1:3],
-    list(approx = "structured", divergence = "forward", correct = TRUE)
-  )
-  if (unusual && !default) {
+  rows <- read_rows(model, frame, response, lapply(smooths, `[[`, "fitted"))
+  fit <- as_regression(complete_model(model, row_totals(model, rows, engine)), frame)
+  warm <- warm_start(previous, fit)
+  built <- core_rows(fit, rows, warm)
+
+  result <- NULL
+  if (!needs_graph(fit)) {
+    result <- fit
+    result$structure <- with_roles(fit, rows$levels, TRUE)
+    result <- fit_checked(
+      result,
+      function() list(parts = 1L, part = function(i) built, folder = ""),
+      warm,
+      engine
+    )
+  }
+  # The black-box engine is slower, but reaches posteriors that are too irregular for this one.
+  affordable <- is_default(fit$request) && fit$nobs <= 20000 && fit$control$max_iter >= 100
+  if (is.null(result) || (!result$diagnostics$reliable && (is_unusual(fit) || affordable))) {
+    check_method(fit)
+    built$observed <- c(as_observed(rows$response), rows$response["offset"])
+    second <- fit_by_graph(fit, built, engine)
+    if (is.null(result) || second$diagnostics$reliable) result <- second
+  }
+  warn_if_doubtful(result)
+}
+
+is_default <- function(method) {
+  identical(method[1:3], list(approx = "structured", divergence = "forward", correct = TRUE))
+}
+
+is_unusual <- function(fit) is_categorical(fit) || length(fit$basis$other_priors) > 0
+
+check_method <- function(fit) {
+  if (is_unusual(fit) && !is_default(fit$request)) {
     refuse(
       c(
         "This model takes only the default {.arg approx}, {.arg divergence} and {.arg correct}.",
@@ -167,14 +240,6 @@ fit_frame <- function(given, frame) {
       "bad_argument"
     )
   }
-  result <- if (!needs_graph(fit)) fit_checked(fit, built, method, engine)
-  # The black-box engine is slower, but reaches posteriors that are too irregular for this one.
-  affordable <- default && fit$nobs <= 20000 && fit$control$max_iter >= 100
-  if (is.null(result) || (!result$diagnostics$reliable && (unusual || affordable))) {
-    second <- fit_by_graph(fit, built, engine)
-    if (is.null(result) || second$diagnostics$reliable) result <- second
-  }
-  warn_if_doubtful(result)
 }
 
 resolve_method <- function(approx, divergence, control) {
@@ -200,20 +265,22 @@ resolve_method <- function(approx, divergence, control) {
   )
 }
 
-# An uncorrected q has no check of its own, so the corrected one is fitted beside it.
-fit_checked <- function(fit, built, method, engine) {
-  fit$structure <- with_chain(fit, built$design)
-  result <- fit_posterior(fit, built, method, engine)
+# An uncorrected q has no check of its own, so the corrected one is fitted beside it. `rows()` gives the rows
+# as the core takes them.
+fit_checked <- function(fit, rows, warm, engine) {
+  check_method(fit)
+  method <- c(fit$request, warm$method)
+  result <- fit_posterior(fit, rows(), method, engine)
   if (method$correct) {
     return(result)
   }
   method[c("approx", "divergence", "correct")] <- list("structured", "forward", TRUE)
-  judge_against(result, fit_posterior(fit, built, method, engine))
+  judge_against(result, fit_posterior(fit, rows(), method, engine))
 }
 
-fit_posterior <- function(fit, built, method, engine) {
+fit_posterior <- function(fit, rows, method, engine) {
   result <- tryCatch(
-    core_fit_regression(built$design, built$response, fit$structure, method, engine),
+    core_fit_regression(rows, fit$structure, method, engine),
     `std::domain_error` = function(error) {
       refuse(
         c(
@@ -227,14 +294,15 @@ fit_posterior <- function(fit, built, method, engine) {
   fit$method <- method[c("approx", "divergence", "correct")]
   fit$posterior <- result[c("theta", "globals", "weights", "local", "effects")]
   fit$posterior$theta_points <- result$report$theta_points
-  fit$diagnostics <- new_diagnostics(result$report, built$response$log_constant, result$simd)
+  fit$diagnostics <- new_diagnostics(result$report, fit$response$log_constant, result$simd)
+  fit$diagnostics$sweeps <- result$sweeps
   fit
 }
 
 # Gives every formula in the fit an environment that holds only what the formulas use.
-without_caller <- function(fit, data_names) {
+without_caller <- function(fit, data_names, subset = NULL) {
   used <- unlist(lapply(
-    c(fit$formula, fit$extras, if (!is.call(fit$call$prior)) fit$call$prior),
+    c(fit$formula, fit$extras, subset, if (!is.call(fit$call$prior)) fit$call$prior),
     all.names
   ))
   env <- slim_environment(setdiff(used, data_names), environment(fit$formula))
@@ -246,8 +314,10 @@ without_caller <- function(fit, data_names) {
   if (is.list(fit$call$prior) || inherits(fit$call$prior, "formula")) {
     fit$call$prior <- lapply(c(fit$call$prior), move)
   }
-  attr(fit$frame, "terms") <- move(attr(fit$frame, "terms"))
-  for (part in c("parsed", "recipe", "groupings", "smooths")) {
+  if (!is.null(fit$frame)) {
+    attr(fit$frame, "terms") <- move(attr(fit$frame, "terms"))
+  }
+  for (part in intersect(c("parsed", "recipe", "groupings", "smooths"), names(fit))) {
     fit[[part]] <- rapply(fit[[part]], move, "terms", how = "replace")
   }
   fit

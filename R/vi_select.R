@@ -241,7 +241,7 @@ select_from_rows <- function(rows, family, method, engine) {
     refuse("{.var {rows$label}} must vary, over more rows than there are covariates.", "bad_data")
   }
   fixed <- cbind(`(Intercept)` = 1, rows$covariates)
-  basis <- whitening_basis(list(fixed), rep(1, size), engine)
+  basis <- whitening_basis(column_sums(list(fixed), rep(1, size), engine))
   mention_dropped(colnames(fixed)[-basis$kept])
   # Orthogonal columns with unit mean squares.
   to_original <- basis$to_original %*%

@@ -14,7 +14,8 @@ vi_control(
   correct = TRUE,
   progress = TRUE,
   simd = c("avx512", "avx2", "portable"),
-  chunk_rows = NULL
+  chunk_rows = NULL,
+  crossed = c("auto", "dense", "sparse")
 )
 }
 \arguments{
@@ -44,8 +45,11 @@ posterior. \code{FALSE} gives the textbook optimum.}
 \item{simd}{A string: the widest vector instructions to use, if the processor has them. One of
 \code{"avx512"}, \code{"avx2"} and \code{"portable"}.}
 
-\item{chunk_rows}{A whole number: about how many rows a thread takes at a time. The default,
-\code{NULL}, suits the processor's cache.}
+\item{chunk_rows}{A whole number: about how many rows a thread, or a reader of batches, takes at a
+time. The default, \code{NULL}, suits the processor's cache.}
+
+\item{crossed}{A string, for \code{\link[=vi_glm]{vi_glm()}}: how to solve for crossed grouping factors. \code{"sparse"} costs time in
+proportion to the rows, and \code{"dense"} the cube of the levels. \code{"auto"} is sparse beyond 100 effects.}
 }
 \value{
 A list of class \code{elbo_control}, for the \code{control} argument of the fitting functions.

@@ -33,6 +33,8 @@ above 0.7 and one draw has over 1\% of the weight.
 After Hamiltonian moves, \code{effective_draws} is the least over the parameters.
 \item \code{modes}: how many modes hold over 0.1\% of the posterior.
 \item \code{simd}: the vector instructions used.
+\item \code{sweeps}: for a regression, how often it updated all its group effects.
+\item \code{traffic}: for a fit to \code{\link[=vi_shards]{vi_shards()}}, the number of exchanges, and the bytes sent and received in them.
 }
 }
 \description{

@@ -16,7 +16,8 @@ vi_glm(
   prior = NULL,
   approx = "auto",
   divergence = "auto",
-  control = vi_control()
+  control = vi_control(),
+  start = NULL
 )
 }
 \arguments{
@@ -24,7 +25,8 @@ vi_glm(
 \code{y ~ x + (1 + x | group)}. Group terms may use \code{||}, \code{a:b} and \code{a/b}. Smooths are mgcv's
 \link[mgcv:s]{s()} and \link[mgcv:t2]{t2()}, with their smoothness inferred.}
 
-\item{data}{A data frame or a list that holds the variables.}
+\item{data}{A data frame or a list that holds the variables. For data larger than memory, a DBI query, an
+Arrow dataset or \code{\link[=vi_shards]{vi_shards()}}: see below.}
 
 \item{family}{A family object, function or name: \code{\link[=gaussian]{gaussian()}}, \code{\link[=binomial]{binomial()}} (logit, probit or
 cloglog), \code{\link[=poisson]{poisson()}}, \code{Gamma("log")}, or one of \link[=negbinomial]{the package's own}. Those that brms, MASS
@@ -51,6 +53,8 @@ linear predictor.}
 KL(p||q).}
 
 \item{control}{A list made by \code{\link[=vi_control]{vi_control()}}.}
+
+\item{start}{A fit of the same model to other rows, to start from. \code{\link[=update]{update()}} passes the old fit by itself.}
 }
 \value{
 A list of class \code{elbo_glm} and \code{elbo_fit}. It holds plain data, so \code{\link[=saveRDS]{saveRDS()}} keeps it
@@ -126,11 +130,22 @@ fits them, which is slower and takes up to 200,000 effects. So is a fit of up to
 otherwise fail its checks.
 }
 
+\section{Large data}{
+
+\code{data} may be the result of \code{\link[DBI:dbSendQuery]{DBI::dbSendQuery()}}, a lazy table of dbplyr, or an Arrow dataset, table or
+stream. It is read once, in batches, and then closed. The rows wait in temporary files, and memory holds only
+what belongs to the groups. The answer is the one that a data frame would give.
+
+With these sources and with \code{\link[=vi_shards]{vi_shards()}}, a term that depends on other rows, such as \code{poly(x, 2)} or a smooth,
+is refused, as are the models that need the black-box engine. The fit does not keep its rows, so give
+\code{newdata} to \code{predict()} and the like.
+}
+
 \section{Limits}{
 
-The factor with the most effects, and the factors that it nests in, may have any number of
-levels. The other factors' effects and the coefficients may number 4,000 together. Up to 20
-columns may vary by one factor, and an ordinal response may have 50 categories.
+Grouping factors may have any number of levels. The coefficients, the smooths' effects and those of crossed
+factors with up to 100 effects may number 4,000 together. Up to 20 columns may vary by one factor, and an
+ordinal response may have 50 categories.
 }
 
 \examples{

@@ -377,41 +377,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// core_column_factor
-Rcpp::NumericMatrix core_column_factor(const Rcpp::List& columns, const std::vector<double>& centre, const Rcpp::NumericVector& weights, const Rcpp::List& engine);
-RcppExport SEXP _elbo_core_column_factor(SEXP columnsSEXP, SEXP centreSEXP, SEXP weightsSEXP, SEXP engineSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
-    Rcpp::traits::input_parameter< const std::vector<double>& >::type centre(centreSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
-    rcpp_result_gen = Rcpp::wrap(core_column_factor(columns, centre, weights, engine));
-    return rcpp_result_gen;
-END_RCPP
-}
-// core_choose_chain
-std::vector<int> core_choose_chain(const Rcpp::List& design, const Rcpp::List& structure);
-RcppExport SEXP _elbo_core_choose_chain(SEXP designSEXP, SEXP structureSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type design(designSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type structure(structureSEXP);
-    rcpp_result_gen = Rcpp::wrap(core_choose_chain(design, structure));
-    return rcpp_result_gen;
-END_RCPP
-}
 // core_fit_regression
-Rcpp::List core_fit_regression(const Rcpp::List& design, const Rcpp::List& response, const Rcpp::List& structure, const Rcpp::List& method, const Rcpp::List& engine);
-RcppExport SEXP _elbo_core_fit_regression(SEXP designSEXP, SEXP responseSEXP, SEXP structureSEXP, SEXP methodSEXP, SEXP engineSEXP) {
+Rcpp::List core_fit_regression(const Rcpp::List& rows, const Rcpp::List& structure, const Rcpp::List& method, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_fit_regression(SEXP rowsSEXP, SEXP structureSEXP, SEXP methodSEXP, SEXP engineSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type design(designSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type response(responseSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type structure(structureSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type method(methodSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
-    rcpp_result_gen = Rcpp::wrap(core_fit_regression(design, response, structure, method, engine));
+    rcpp_result_gen = Rcpp::wrap(core_fit_regression(rows, structure, method, engine));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -467,6 +442,63 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
     rcpp_result_gen = Rcpp::wrap(core_predictor_moments(structure, local, design, theta, globals, weights, engine));
     return rcpp_result_gen;
+END_RCPP
+}
+// core_column_factor
+Rcpp::NumericMatrix core_column_factor(const Rcpp::List& columns, const std::vector<double>& centre, const Rcpp::NumericVector& weights, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_column_factor(SEXP columnsSEXP, SEXP centreSEXP, SEXP weightsSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type centre(centreSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_column_factor(columns, centre, weights, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_choose_chain
+std::vector<int> core_choose_chain(const Rcpp::List& levels, const Rcpp::List& structure, const std::vector<bool>& whole);
+RcppExport SEXP _elbo_core_choose_chain(SEXP levelsSEXP, SEXP structureSEXP, SEXP wholeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type levels(levelsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type structure(structureSEXP);
+    Rcpp::traits::input_parameter< const std::vector<bool>& >::type whole(wholeSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_choose_chain(levels, structure, whole));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_open_shard
+SEXP core_open_shard(const Rcpp::List& rows, const Rcpp::List& structure, const Rcpp::List& engine);
+RcppExport SEXP _elbo_core_open_shard(SEXP rowsSEXP, SEXP structureSEXP, SEXP engineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type structure(structureSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type engine(engineSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_open_shard(rows, structure, engine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_answer
+Rcpp::RawVector core_answer(SEXP shard, const Rcpp::RawVector& request);
+RcppExport SEXP _elbo_core_answer(SEXP shardSEXP, SEXP requestSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type shard(shardSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::RawVector& >::type request(requestSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_answer(shard, request));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_close_shard
+void core_close_shard(SEXP shard);
+RcppExport SEXP _elbo_core_close_shard(SEXP shardSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type shard(shardSEXP);
+    core_close_shard(shard);
+    return R_NilValue;
 END_RCPP
 }
 // core_select_data
@@ -531,13 +563,16 @@ static const R_CallMethodDef CallEntries[] = {
     {"_elbo_core_quantiles", (DL_FUNC) &_elbo_core_quantiles, 4},
     {"_elbo_core_summaries", (DL_FUNC) &_elbo_core_summaries, 4},
     {"_elbo_core_leave_out", (DL_FUNC) &_elbo_core_leave_out, 2},
-    {"_elbo_core_column_factor", (DL_FUNC) &_elbo_core_column_factor, 4},
-    {"_elbo_core_choose_chain", (DL_FUNC) &_elbo_core_choose_chain, 2},
-    {"_elbo_core_fit_regression", (DL_FUNC) &_elbo_core_fit_regression, 5},
+    {"_elbo_core_fit_regression", (DL_FUNC) &_elbo_core_fit_regression, 4},
     {"_elbo_core_trace_theta", (DL_FUNC) &_elbo_core_trace_theta, 2},
     {"_elbo_core_natural_parameters", (DL_FUNC) &_elbo_core_natural_parameters, 2},
     {"_elbo_core_effect_draws", (DL_FUNC) &_elbo_core_effect_draws, 7},
     {"_elbo_core_predictor_moments", (DL_FUNC) &_elbo_core_predictor_moments, 7},
+    {"_elbo_core_column_factor", (DL_FUNC) &_elbo_core_column_factor, 4},
+    {"_elbo_core_choose_chain", (DL_FUNC) &_elbo_core_choose_chain, 3},
+    {"_elbo_core_open_shard", (DL_FUNC) &_elbo_core_open_shard, 3},
+    {"_elbo_core_answer", (DL_FUNC) &_elbo_core_answer, 2},
+    {"_elbo_core_close_shard", (DL_FUNC) &_elbo_core_close_shard, 1},
     {"_elbo_core_select_data", (DL_FUNC) &_elbo_core_select_data, 6},
     {"_elbo_core_select_summaries", (DL_FUNC) &_elbo_core_select_summaries, 5},
     {NULL, NULL, 0}

@@ -82,8 +82,10 @@ inline Priors as_priors(const Rcpp::List& structure) {
 struct Structure {
   Structure(const Rcpp::List& structure, InstructionSet set)
       : kernels(kernels_for(set)),
-        layout(factor_sizes(structure), as_indices(structure["chain"]),
+        layout(factor_sizes(structure),
+               {as_indices(structure["chain"]), as_indices(structure["sparse"])},
                Rcpp::as<int>(structure["coefficients"])),
+        rows(layout.of_rows()),
         hyper(layout,
               !structure.containsElementNamed("distribution")
                   ? ResponseTraits{}
@@ -92,24 +94,8 @@ struct Structure {
 
   const Kernels& kernels;
   Layout layout;
+  Layout rows;
   Hyperparameters hyper;
 };
-
-// Calls visit(name, array) for each array of `local`, so that saving and loading share one list.
-template <class Local, class Visit>
-void for_each_array(Local& local, Visit visit) {
-  visit("id", local.tree.id);
-  visit("position", local.tree.position);
-  visit("parent", local.tree.parent);
-  visit("crossed_start", local.tree.crossed_start);
-  visit("crossed_column", local.tree.crossed_column);
-  visit("chain", local.sums.chain);
-  visit("tail", local.sums.tail);
-  visit("crossed", local.sums.crossed);
-  visit("residual_mean", local.residuals.mean);
-  visit("residual_whitening", local.residuals.whitening);
-  visit("residual_rotation", local.residuals.rotation);
-  visit("residual_skewness", local.residuals.skewness);
-}
 
 }  // namespace elbo

@@ -63,7 +63,7 @@ Rcpp::NumericMatrix core_effect_draws(const Rcpp::List& structure, const Rcpp::L
   const LocalEffects effects = as_local(local);
   Workers workers = make_workers(engine);
   Eigen::Map<Matrix> view(draws.begin(), draws.nrow(), draws.ncol());
-  draw_effects({model.layout, model.hyper, effects, model.kernels, workers}, matrix_view(theta),
+  draw_effects({model.rows, model.hyper, effects, model.kernels, workers}, matrix_view(theta),
                matrix_view(globals), wanted, seed, view);
   return draws;
 }
@@ -79,7 +79,7 @@ Rcpp::List core_predictor_moments(const Rcpp::List& structure, const Rcpp::List&
   const Vector centre = matrix_view(theta) * as_vector(weights);
   const Matrix covariance = weighted_covariance(matrix_view(globals), as_vector(weights));
   const PredictorMoments moments = predictor_moments(
-      {model.layout, model.hyper, effects, model.kernels, workers}, as_design(design), centre,
+      {model.rows, model.hyper, effects, model.kernels, workers}, as_design(design), centre,
       matrix_view(globals) * as_vector(weights), covariance);
   return Rcpp::List::create(Named("mean") = r_vector(moments.mean),
                             Named("variance") = r_vector(moments.variance),

@@ -8,6 +8,10 @@
 
 namespace elbo::ELBO_TARGET {
 
+ELBO_INLINE void add_to(double* place, const Lanes& lanes) {
+  (Lanes::load(place) + lanes).store(place);
+}
+
 // y += a x
 ELBO_INLINE void add_scaled(double* y, double a, const double* x, Index length) {
   for (Index i = 0; i < length; i += kLanes) {

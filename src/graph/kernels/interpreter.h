@@ -54,10 +54,6 @@ ELBO_INLINE View read(const Operand& operand, Rows rows, double* slots, Tile& sp
   return {spare.data, kLanes};
 }
 
-ELBO_INLINE void add_to(double* slot, const Lanes& value) {
-  (Lanes::load(slot) + value).store(slot);
-}
-
 // Adds changes[k] to the adjoint of each row.
 template <class Changes>
 ELBO_INLINE void accumulate(const Operand& operand, Rows rows, Changes changes, double* adjoints) {

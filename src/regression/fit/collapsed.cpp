@@ -49,7 +49,8 @@ Batch Collapsed::log_density(const Vector& point, const BatchMatrix& inner) cons
   const Matrix globals = frame.draw(from_inner(inner));
   const Vector log_prior = global_log_prior(problem_, theta, globals);
   const double shared = theta.log_prior() + theta.log_root_precision - frame.log_root_precision() +
-                        problem_.source.log_normaliser(theta.family);
+                        problem_.source.log_normaliser(theta.family) +
+                        problem_.source.evidence_gap(theta);
   Batch values = problem_.source.integrate(theta, globals);
   const Batch ratios =
       problem_.hyper.coefficient_log_ratio(globals.bottomRows(problem_.layout.coefficients));
@@ -72,7 +73,7 @@ Matrix Collapsed::weak_directions() const {
   Matrix directions(size, 0);
   while (directions.cols() < std::min(size, kMostWeakDirections)) {
     const Vector direction =
-        remaining.transpose() * problem_.source.widest_row(remaining * remaining.transpose());
+        remaining.transpose() * problem_.source.widest_row(remaining * remaining.transpose()).x;
     if (!(direction.squaredNorm() > kWeakVariance)) break;
     const Vector unit = direction.normalized();
     remaining -= (remaining * unit) * unit.transpose();
@@ -99,6 +100,12 @@ QuadratureEffort Collapsed::refine_rules(const Proposal& proposal) const {
     refine(centre + (2 * sds).cwiseMin(0.8).cwiseProduct(problem_.hyper.scale_indicator()));
   }
   return refine(centre);
+}
+
+double Collapsed::sparse_error(const Vector& point) const {
+  if (problem_.layout.sparse.empty()) return 0;
+  const Theta theta = problem_.hyper.at(point);
+  return problem_.source.sparse_error(theta, gaussian(theta).mean.replicate<1, kLanes>());
 }
 
 double Collapsed::batch_cost(const QuadratureEffort& effort) const {

@@ -29,6 +29,8 @@ class Collapsed {
 
   // Chooses each group's rule for the bulk of the proposal and for its large scales.
   QuadratureEffort refine_rules(const Proposal& proposal) const;
+  // See `RowSource`.
+  double sparse_error(const Vector& point) const;
   // The work of one batch, in units of about a nanosecond.
   double batch_cost(const QuadratureEffort& effort) const;
 

@@ -37,10 +37,10 @@ class MeanField {
   MeanField(const Problem& problem, const Settings& settings)
       : problem_(problem),
         settings_(settings),
-        start_(problem.hyper.start()),
+        start_(settings.start),
         covariance_(start_.head(problem.hyper.covariance_size())),
         family_(start_.tail(problem.hyper.family_size())),
-        unit_(start_sites(problem)),
+        unit_(start_sites(problem, start_)),
         expected_(problem.hyper.at(start_)) {}
 
   Posterior run() {
@@ -71,6 +71,7 @@ class MeanField {
       step = std::min(1.0, 1.2 * step);
     }
     report.elbo = trace.back();
+    posterior.sweeps = count(trace);
     posterior.local = problem_.source.decoupled_effects(expected_, moments_);
     posterior.sample = sample();
     report.theta_points = family_.points.rows() > 0 ? effective_size(family_.weights) : kDraws;
@@ -120,8 +121,7 @@ class MeanField {
     moments_ = global_moments(global_.mean, covariance, layout);
     const LocalSummary local =
         problem_.source.marginalise(expected_, moments_, Coupling::kNone, true);
-    second_moments_ =
-        second_moments_by_factor(local.second_moments, global_.mean, covariance, layout);
+    second_moments_ = with_crossed_moments(local.second_moments, global_.mean, covariance, layout);
     if (!std::isfinite(global_.log_normaliser)) return kNaN;
     fit_covariance(kCovariancePoints);
     fit_family();

@@ -13,6 +13,8 @@ struct Settings {
   bool correct;  // whether to correct the Gaussian q by quadrature and importance weights
   Index max_iterations;
   double tolerance;  // in nats
+  Vector start;      // for θ
+  Matrix curvature;  // a guess at that of log q(θ), or empty
 };
 
 struct Problem {

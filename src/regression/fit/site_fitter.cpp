@@ -18,9 +18,9 @@ Vector nudged(Vector point, Index i, double by) {
 
 }  // namespace
 
-Theta start_sites(const Problem& problem) {
+Theta start_sites(const Problem& problem, const Vector& point) {
   const Hyperparameters& hyper = problem.hyper;
-  Theta theta = hyper.at(hyper.start());
+  Theta theta = hyper.at(point);
   if (hyper.traits().proportional) theta.family[0] = theta.site_scale = 1;
   problem.source.propose_sites(SiteTarget::at(theta), Divergence::kReverse);
   problem.source.advance(1);
@@ -33,7 +33,7 @@ double counted_rows(const RowSource& source) {
 
 SiteFitter::SiteFitter(const Problem& problem, const Settings& settings)
     : problem_(problem), settings_(settings) {
-  const Theta unit = start_sites(problem);
+  const Theta unit = start_sites(problem, settings.start);
   if (!exact()) return;
   unit_normaliser_ = problem.source.log_normaliser(unit.family);
   counted_rows_ = counted_rows(problem.source);
@@ -46,10 +46,11 @@ double SiteFitter::exact_remainder(const Theta& theta) const {
 }
 
 std::vector<Matrix> SiteFitter::marginalise(const Theta& theta, const GlobalGaussian& global) {
+  ++sweeps_;
   const Matrix covariance = inverse_from_cholesky(global.root);
   const LocalSummary local = problem_.source.marginalise(
       theta, global_moments(global.mean, covariance, problem_.layout), Coupling::kFull, !exact());
-  return second_moments_by_factor(local.second_moments, global.mean, covariance, problem_.layout);
+  return with_crossed_moments(local.second_moments, global.mean, covariance, problem_.layout);
 }
 
 // With r the ratio of each row's likelihood to its site and Z the normaliser of prior × sites, the

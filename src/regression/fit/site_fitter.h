@@ -18,7 +18,7 @@ struct Conditional {
 
 // Sets the first sites, and returns the θ used. It has unit dispersion if the sites scale with
 // that.
-Theta start_sites(const Problem& problem);
+Theta start_sites(const Problem& problem, const Vector& point);
 
 // The n of a quadratic likelihood, whose normaliser is c - n log d.
 double counted_rows(const RowSource& source);
@@ -40,6 +40,7 @@ class SiteFitter {
   Slope slope(const Vector& point);
   // The bound that the last `slope()` found.
   double last_bound() const { return last_bound_; }
+  Index sweeps() const { return sweeps_; }
   // The diagonal curvature of the evidence with the sites held still, just after `slope(point)`.
   Vector rough_curvature(const Vector& point) const;
 
@@ -58,6 +59,7 @@ class SiteFitter {
   double counted_rows_ = 0;
   double last_bound_ = 0;
   double step_ = 1;
+  Index sweeps_ = 0;
 };
 
 }  // namespace elbo

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -21,6 +22,8 @@ constexpr double kNarrow = 0.1;
 constexpr Index kMostFittedCrossed = 100;
 // An estimated error of this many posterior sds is grounds for a warning.
 constexpr double kTolerableError = 0.25;
+// A gap of fewer nats moves θ so little that the weights can follow.
+constexpr double kSmallGap = 10;
 
 class StructuredFit {
  public:
@@ -37,7 +40,9 @@ class StructuredFit {
     } else {
       integrate_theta();
     }
-    posterior_.local = problem_.source.local_effects();
+    posterior_.local = problem_.source.local_effects(
+        problem_.hyper.at(posterior_.sample.theta * posterior_.sample.weights));
+    posterior_.sweeps = sites_.sweeps();
     posterior_.report.trace.push_back(posterior_.report.elbo);
     return std::move(posterior_);
   }
@@ -47,12 +52,14 @@ class StructuredFit {
   void find_theta() {
     Report& report = posterior_.report;
     problem_.workers.announce("finding the mode");
-    mode_ = {problem_.hyper.start(), Matrix(0, 0), Matrix(problem_.layout.globals(), 0), true};
+    mode_ = {settings_.start, Matrix(0, 0), Matrix(problem_.layout.globals(), 0), true};
     report.trace = sites_.warm_up(mode_.point);
     if (size_ > 0) {
       mode_ = find_mode([&](const Vector& point) { return sites_.slope(point); }, mode_.point,
-                        sites_.rough_curvature(mode_.point).asDiagonal(), settings_.max_iterations,
-                        settings_.tolerance,
+                        settings_.curvature.size() > 0
+                            ? settings_.curvature
+                            : Matrix(sites_.rough_curvature(mode_.point).asDiagonal()),
+                        settings_.max_iterations, settings_.tolerance,
                         [&](const Vector&) { report.trace.push_back(sites_.last_bound()); });
     }
     centre_ = sites_.fit(mode_.point);
@@ -98,16 +105,28 @@ class StructuredFit {
     return changes;
   }
 
+  double evidence_gap(const Vector& point) const {
+    const bool wanted = settings_.correct && !problem_.layout.sparse.empty();
+    return wanted ? problem_.source.evidence_gap(problem_.hyper.at(point)) : 0;
+  }
+
   // q(θ) is free-form, and q(β, u | θ) is the Gaussian that the sites reach at each θ.
   void integrate_theta() {
     problem_.workers.announce("integrating over the scales");
     const Target target{[&](const Vector& point, const BatchMatrix&) {
                           Batch values;
-                          values.fill(sites_.fit(point).evidence);
+                          values.fill(sites_.fit(point).evidence + evidence_gap(point));
                           return values;
                         },
                         sites_.exact()};
     Proposal proposal = theta_proposal();
+    // The mode is that of the bound, and the gap may move it.
+    if (evidence_gap(mode_.point) > kSmallGap) {
+      std::vector<Index> axes(size_);
+      std::iota(axes.begin(), axes.end(), 0);
+      recentre(proposal, axes, target, problem_.workers);
+      centre_ = sites_.fit(mode_.point = proposal.centre);
+    }
     profile(proposal, wide_axes(proposal), target, problem_.workers);
     const double sweeps = sites_.exact() ? 0 : 100 * static_cast<double>(problem_.source.rows());
     const double cost = size_ == 0 ? kInfinity : 3 * condition_cost(problem_) + sweeps;
@@ -181,8 +200,10 @@ class StructuredFit {
     Report& report = posterior_.report;
     const double sd = widest_sd(fitted.proposal);
     if (std::abs(effort.unresolved) * sd > kTolerableError) report.doubt = "quadrature";
-    if (fitted.kind == Kind::kUnchecked &&
-        (report.log_evidence - report.elbo) * sd > kTolerableError) {
+    const double unchecked =
+        fitted.kind == Kind::kUnchecked ? fitted.log_evidence - fitted.trace.back() : 0;
+    if (unchecked * sd + collapsed.sparse_error(fitted.proposal.centre.head(size_)) >
+        kTolerableError) {
       report.doubt = "crossed";
     }
   }
@@ -213,7 +234,10 @@ class StructuredFit {
     return fitted.kind != Kind::kWeighted && widest_sd(fitted.proposal) <= kNarrow;
   }
 
-  Index groups() const { return size_ > 2 ? 256 : 128; }
+  Index groups() const {
+    if (condition_cost(problem_) > 1e6) return 64;
+    return size_ > 2 ? 256 : 128;
+  }
 
   static Vector group_weights(const Draws& draws) {
     Vector weights(draws.outer.cols());
@@ -247,6 +271,7 @@ class StructuredFit {
 
   void record(const Approximation& fitted, const Draws& draws, double gap) {
     Report& report = posterior_.report;
+    gap += evidence_gap(fitted.proposal.centre.head(size_));
     for (const double bound : fitted.trace) report.trace.push_back(bound - gap);
     report.elbo = report.trace.back();
     report.trace.pop_back();

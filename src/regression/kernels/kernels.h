@@ -88,14 +88,19 @@ struct Kernels {
   // See numeric/lane_algebra.h.
   void (*absorb_rows)(double* triangle, double* block, Index length, Index width);
   // Writes the given rows of X to `x`, which is zeroed and rows × tail.
-  void (*whiten)(const Design& design, const int* rows, Index size, double* x);
+  void (*whiten)(const Design& design, const Layout& layout, const int* rows, Index size,
+                 double* x);
   // Sums the sites into W'ΛW and W'h, with W = [Z X]. The local rows stay in the chunk.
   GlobalRows (*assemble)(Chunk& chunk, const Layout& layout);
   // Factors the local rows of site_scale × sums + prior. Adds the Schur complement to `globals`,
   // if given.
   LocalFactor (*eliminate)(const EffectTree& tree, const EffectRows& sums, const Layout& layout,
                            const Theta& theta, GlobalRows* globals);
-  // The local rows of the joint covariance, and the means, given those of the globals.
+  // out += what `RowStore::couple()` makes of `in`. Both are sparse effects × lanes.
+  void (*couple)(const Chunk& chunk, const Layout& layout, const Theta& theta, const double* in,
+                 double* out);
+  // The local rows of the joint covariance, and the means, given those of the globals. In a banded
+  // layout, `globals` is from `sparse_moments()`, and crossed entries are with the residuals.
   EffectRows (*effect_moments)(const EffectTree& tree, const LocalFactor& factor,
                                const Layout& layout, const GlobalRows& globals);
   // Sets the chunk's `mean` and `variance`.

@@ -45,7 +45,6 @@ class LikelihoodOf final : public Likelihood {
 
   QuadratureEffort refine_rules(Chunk& chunk, const Layout& layout, const GroupIntegral& integral,
                                 const std::vector<double>& tolerances) const override {
-    if (chunk.groups.empty()) return {static_cast<double>(chunk.rows), 0};
     GroupIntegrator<Family> integrator(chunk, layout, integral);
     QuadratureEffort total;
     for (Index index = 0; index < count(chunk.groups.back()); ++index) {

@@ -9,13 +9,15 @@
 
 namespace elbo::ELBO_TARGET {
 
-inline void whiten(const Design& design, const int* rows, Index size, double* x) {
+inline void whiten(const Design& design, const Layout& layout, const int* rows, Index size,
+                   double* x) {
   const Index inner = 1 + count(design.columns);
-  const Index tail = padded(design.coefficients + 1);
+  const Index tail = layout.tail;
+  const Index expanded = layout.coefficients - design.coefficients;
   std::vector<double> basis(inner * tail);
   for (Index k = 0; k < inner; ++k) {
     for (Index j = 0; j < design.coefficients; ++j)
-      basis[k * tail + j] = design.basis[j * inner + k];
+      basis[k * tail + expanded + j] = design.basis[j * inner + k];
   }
   std::vector<double> block(inner * kBlockRows, 1.0);
   for (Index first = 0; first < size; first += kBlockRows) {
@@ -27,6 +29,14 @@ inline void whiten(const Design& design, const int* rows, Index size, double* x)
         block[k * kBlockRows + i] = column[rows[first + i]] - centre;
     }
     add_product(x + first * tail, {block.data(), 1, kBlockRows}, basis.data(), length, inner, tail);
+  }
+  for (const Layout::Placement& placed : layout.expanded) {
+    const Factor& factor = design.factors[placed.factor];
+    for (Index i = 0; i < size; ++i) {
+      const Index level = factor.level[rows[i]] - 1;
+      for (Index c = 0; level >= 0 && c < placed.width; ++c)
+        x[i * tail + placed.first + level * placed.width + c] = factor.columns[c][rows[i]];
+    }
   }
 }
 
@@ -96,8 +106,8 @@ inline GlobalRows assemble(Chunk& chunk, const Layout& layout) {
       }
       for (Index c = 0; c < crossed; ++c) {
         add_scaled(&globals.tail[columns[c] * tail], z[local + c], row, tail);
-        for (Index d = c; d < crossed; ++d) {
-          globals.crossed[columns[c] * layout.crossed_effects + columns[d]] +=
+        for (Index d = c; d < crossed && columns[d] < columns[c] + layout.band; ++d) {
+          globals.crossed[columns[c] * layout.band_step + columns[d]] +=
               precision * z[local + c] * z[local + d];
         }
       }
@@ -108,26 +118,39 @@ inline GlobalRows assemble(Chunk& chunk, const Layout& layout) {
   return globals;
 }
 
-// Calls visit(i, product) with x' matrix for each row x. The matrix is coefficients × tail.
-template <class Visit>
-ELBO_INLINE void for_each_product(const double* x, Index rows, const double* matrix,
-                                  const Layout& layout, Visit visit) {
-  const Index tail = layout.tail;
-  std::vector<double> products(kBlockRows * tail);
-  for (Index first = 0; first < rows; first += kBlockRows) {
-    const Index size = std::min(kBlockRows, rows - first);
-    std::fill(products.begin(), products.end(), 0.0);
-    add_product(products.data(), {x + first * tail, tail, 1}, matrix, size, layout.coefficients,
-                tail);
-    for (Index i = 0; i < size; ++i) visit(first + i, &products[i * tail]);
-  }
+// Writes x' matrix for each of a block's rows x. The matrix is coefficients × tail.
+ELBO_INLINE void set_products(std::vector<double>& products, const double* x, Index rows,
+                              const double* matrix, const Layout& layout) {
+  products.assign(rows * layout.tail, 0.0);
+  add_product(products.data(), {x, layout.tail, 1}, matrix, rows, layout.coefficients, layout.tail);
 }
 
 inline void quadratic_forms(const double* x, Index rows, const double* covariance,
                             const Layout& layout, double* forms) {
-  for_each_product(x, rows, covariance, layout, [&](Index i, const double* product) {
-    forms[i] = dot(product, x + i * layout.tail, layout.tail);
-  });
+  const Index tail = layout.tail;
+  std::vector<double> products;
+  for (Index first = 0; first < rows; first += kBlockRows) {
+    const Index size = std::min(kBlockRows, rows - first);
+    set_products(products, x + first * tail, size, covariance, layout);
+    for (Index i = 0; i < size; ++i)
+      forms[first + i] = dot(&products[i * tail], x + (first + i) * tail, tail);
+  }
+}
+
+// A block of X with the sparse effects' regression put in their place. The spare place of each row
+// is then minus the sum of their centres.
+ELBO_INLINE void substitute_rows(std::vector<double>& block, const Chunk& chunk, Index first,
+                                 Index rows, const Layout& layout, const GlobalRows& globals) {
+  const Index tail = layout.tail;
+  const Index crossed = layout.crossed_width;
+  block.assign(chunk.x.begin() + first * tail, chunk.x.begin() + (first + rows) * tail);
+  for (Index i = first; i < first + rows; ++i) {
+    const double* z = &chunk.z[i * (layout.chain_width + crossed) + layout.chain_width];
+    for (Index c = 0; c < crossed; ++c) {
+      add_scaled(&block[(i - first) * tail], -z[c],
+                 &globals.tail[chunk.crossed_column[i * crossed + c] * tail], tail);
+    }
+  }
 }
 
 // Var(η) = x' Cov(β) x + 2 z' Cov(u, β) x + z' Cov(u) z. The means ride along in the tails.
@@ -137,7 +160,7 @@ inline void row_moments(Chunk& chunk, const EffectRows& effects, const Layout& l
   const Index local = layout.chain_width;
   const Index crossed = layout.crossed_width;
   RowPath path(chunk, layout);
-  const auto visit = [&](Index i, double* product) {
+  const auto visit = [&](Index i, const double* x, double* product) {
     const double* z = chunk.z.data() + i * (local + crossed);
     const int* columns = chunk.crossed_column.data() + i * crossed;
     double mean = product[layout.coefficients];
@@ -157,15 +180,24 @@ inline void row_moments(Chunk& chunk, const EffectRows& effects, const Layout& l
       half += z[a] * with_later;
     }
     for (Index c = 0; c < crossed; ++c) {
-      const double* row = &globals.crossed[columns[c] * layout.crossed_effects];
-      add_effect(z[local + c], &globals.tail[columns[c] * tail]);
-      for (Index d = 0; d < crossed; ++d) half += z[local + c] * z[local + d] * row[columns[d]] / 2;
+      if (!layout.banded) add_effect(z[local + c], &globals.tail[columns[c] * tail]);
+      for (Index d = 0; d < crossed; ++d)
+        half +=
+            z[local + c] * z[local + d] * globals.crossed_entry(columns[c], columns[d], layout) / 2;
     }
-    chunk.mean[i] = mean;
-    chunk.variance[i] = dot(product, &chunk.x[i * tail], tail) + 2 * half;
+    const double spare = x[layout.coefficients];
+    chunk.mean[i] = mean - spare;
+    chunk.variance[i] = dot(product, x, tail) - spare * product[layout.coefficients] + 2 * half;
   };
-  for_each_product(chunk.x.data(), chunk.rows, &globals.tail[layout.crossed_effects * tail], layout,
-                   visit);
+  std::vector<double> block;
+  std::vector<double> products;
+  for (Index first = 0; first < chunk.rows; first += kBlockRows) {
+    const Index size = std::min(kBlockRows, chunk.rows - first);
+    if (layout.banded) substitute_rows(block, chunk, first, size, layout, globals);
+    const double* x = layout.banded ? block.data() : &chunk.x[first * tail];
+    set_products(products, x, size, &globals.tail[layout.crossed_effects * tail], layout);
+    for (Index i = 0; i < size; ++i) visit(first + i, x + i * tail, &products[i * tail]);
+  }
 }
 
 }  // namespace elbo::ELBO_TARGET

@@ -38,7 +38,8 @@ GlobalRows global_moments(const Vector& mean, const Matrix& covariance, const La
   return rows;
 }
 
-Matrix second_moments(const EffectTree& tree, const EffectRows& moments, const Layout& layout) {
+std::vector<Matrix> second_moments(const EffectTree& tree, const EffectRows& moments,
+                                   const Layout& layout) {
   const Index width = layout.chain_width;
   Matrix total = Matrix::Zero(width, width);
   for (Index r = 0; r < tree.size(); ++r) {
@@ -48,23 +49,24 @@ Matrix second_moments(const EffectTree& tree, const EffectRows& moments, const L
           moments.chain[r * width + a] + mean_of(moments, r, layout) * mean_of(moments, t, layout);
     }
   }
-  return total.selfadjointView<Eigen::Lower>();
-}
-
-std::vector<Matrix> second_moments_by_factor(const Matrix& chain, const Vector& mean,
-                                             const Matrix& covariance, const Layout& layout) {
   std::vector<Matrix> result(layout.sizes.size());
   for (const Layout::Placement& link : layout.chain) {
-    result[link.factor] = chain.block(link.first, link.first, link.width, link.width);
-  }
-  for (const auto& [factor, width, first] : layout.crossed) {
-    result[factor] = Matrix::Zero(width, width);
-    for (Index level = 0, at = first; level < layout.sizes[factor].levels; ++level, at += width) {
-      result[factor] += covariance.block(at, at, width, width) +
-                        mean.segment(at, width) * mean.segment(at, width).transpose();
-    }
+    result[link.factor] =
+        total.block(link.first, link.first, link.width, link.width).selfadjointView<Eigen::Lower>();
   }
   return result;
+}
+
+std::vector<Matrix> with_crossed_moments(std::vector<Matrix> moments, const Vector& mean,
+                                         const Matrix& covariance, const Layout& layout) {
+  for (const auto& [factor, width, first] : layout.crossed) {
+    moments[factor] = Matrix::Zero(width, width);
+    for (Index level = 0, at = first; level < layout.sizes[factor].levels; ++level, at += width) {
+      moments[factor] += covariance.block(at, at, width, width) +
+                         mean.segment(at, width) * mean.segment(at, width).transpose();
+    }
+  }
+  return moments;
 }
 
 EffectRows decouple(const EffectTree& tree, const EffectRows& sums, const EffectRows& joint,
@@ -89,6 +91,8 @@ EffectRows decouple(const EffectTree& tree, const EffectRows& sums, const Effect
 
 Theta no_prior(const Layout& layout) {
   Theta theta;
+  for (const FactorSize& size : layout.sizes)
+    theta.precision.emplace_back(size.width() * size.width());
   theta.chain_precision.assign(layout.chain_width * layout.chain_width, 0.0);
   return theta;
 }

@@ -13,12 +13,14 @@ Vector linear_term(const GlobalRows& rows, const Layout& layout);
 
 GlobalRows global_moments(const Vector& mean, const Matrix& covariance, const Layout& layout);
 
-// Σ E[u u'] by position in the chain, from the local effects' moments.
-Matrix second_moments(const EffectTree& tree, const EffectRows& moments, const Layout& layout);
+// Σ E[u u'] over the levels of each factor, from the local effects' moments. It is empty for a
+// factor outside the chain.
+std::vector<Matrix> second_moments(const EffectTree& tree, const EffectRows& moments,
+                                   const Layout& layout);
 
-// The same for each factor, from that and the globals' moments.
-std::vector<Matrix> second_moments_by_factor(const Matrix& chain, const Vector& mean,
-                                             const Matrix& covariance, const Layout& layout);
+// Adds those of the crossed factors, from the globals' moments.
+std::vector<Matrix> with_crossed_moments(std::vector<Matrix> moments, const Vector& mean,
+                                         const Matrix& covariance, const Layout& layout);
 
 // Mean-field rows: each group keeps its own block of the posterior precision, and a linear term
 // that gives it its mean in `joint`.

@@ -1,7 +1,6 @@
 // A regression's data, η = offset + Xβ + Zu, as views of arrays that the caller owns.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "numeric/batch.h"
@@ -26,7 +25,6 @@ struct Design {
 };
 
 struct Response {
-  std::string distribution;  // a name from kernels/likelihoods.h
   const double* y;
   const double* weight;
   const double* offset;

@@ -19,8 +19,9 @@ void GlobalRows::add(const GlobalRows& other, double scale) {
 }
 
 void LocalEffects::append(const EffectTree& other_tree, const EffectRows& other_sums,
-                          const ResidualShapes& other_residuals, Index first, Index last,
-                          const Layout& layout) {
+                          const ResidualShapes& other_residuals, Index first, Index last) {
+  if (first == last) return;
+  const Index chain_width = count(other_sums.chain) / other_tree.size();
   const auto shift = static_cast<int>(tree.size() - first);
   const int first_entry = other_tree.crossed_start[first];
   const int last_entry = other_tree.crossed_start[last];
@@ -32,13 +33,13 @@ void LocalEffects::append(const EffectTree& other_tree, const EffectRows& other_
   append_rows(tree.id, other_tree.id, first, last);
   append_rows(tree.position, other_tree.position, first, last);
   append_rows(tree.crossed_column, other_tree.crossed_column, first_entry, last_entry);
-  append_rows(sums.chain, other_sums.chain, first, last, layout.chain_width);
-  append_rows(sums.tail, other_sums.tail, first, last, layout.tail);
+  append_rows(sums.chain, other_sums.chain, first, last, chain_width);
+  append_rows(sums.tail, other_sums.tail, first, last, count(other_sums.tail) / other_tree.size());
   append_rows(sums.crossed, other_sums.crossed, first_entry, last_entry);
   if (other_residuals.mean.empty()) return;
   append_rows(residuals.mean, other_residuals.mean, first, last);
-  append_rows(residuals.whitening, other_residuals.whitening, first, last, layout.chain_width);
-  append_rows(residuals.rotation, other_residuals.rotation, first, last, layout.chain_width);
+  append_rows(residuals.whitening, other_residuals.whitening, first, last, chain_width);
+  append_rows(residuals.rotation, other_residuals.rotation, first, last, chain_width);
   append_rows(residuals.skewness, other_residuals.skewness, first, last);
 }
 

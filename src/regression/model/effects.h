@@ -4,6 +4,8 @@
 // precision, or the mean of a covariance.
 #pragma once
 
+#include <algorithm>
+#include <cstdlib>
 #include <vector>
 
 #include "regression/model/layout.h"
@@ -36,13 +38,19 @@ struct EffectRows {
 
 // For a precision, only the upper triangle is filled.
 struct GlobalRows {
-  std::vector<double> crossed;  // crossed effects by crossed effects
+  std::vector<double> crossed;  // between crossed effects, within the layout's band
   std::vector<double> tail;     // a row for each global, and padding
 
   GlobalRows() = default;
   explicit GlobalRows(const Layout& layout)
-      : crossed(layout.crossed_effects * layout.crossed_effects),
+      : crossed(layout.crossed_effects * layout.band),
         tail((layout.crossed_effects + layout.tail) * layout.tail) {}
+
+  double crossed_entry(Index a, Index b, const Layout& layout) const {
+    return std::abs(a - b) < layout.band
+               ? crossed[std::min(a, b) * layout.band_step + std::max(a, b)]
+               : 0;
+  }
 
   void add(const GlobalRows& other, double scale);
   void operator+=(const GlobalRows& other) { add(other, 1); }
@@ -72,11 +80,34 @@ struct LocalEffects {
   EffectTree tree;
   EffectRows sums;  // Z'ΛW and Z'h, for unit dispersion
   ResidualShapes residuals;
-  bool decoupled = false;  // if so, `sums` is the whole precision and θ plays no part
+  GlobalRows sparse;       // the like for the sparse effects, each level given the globals alone
+  bool decoupled = false;  // if so, the sums are the whole precision and θ plays no part
 
   // Adds the effects first, ..., last - 1 of `other`, which must be whole top groups.
   void append(const EffectTree& other_tree, const EffectRows& other_sums,
-              const ResidualShapes& other_residuals, Index first, Index last, const Layout& layout);
+              const ResidualShapes& other_residuals, Index first, Index last);
+  void operator+=(const LocalEffects& other) {
+    append(other.tree, other.sums, other.residuals, 0, other.tree.size());
+  }
 };
+
+// Calls visit(name, array) for each array of `local`, so that saving and loading share one list.
+template <class Visit>
+void for_each_array(LocalEffects& local, Visit visit) {
+  visit("id", local.tree.id);
+  visit("position", local.tree.position);
+  visit("parent", local.tree.parent);
+  visit("crossed_start", local.tree.crossed_start);
+  visit("crossed_column", local.tree.crossed_column);
+  visit("chain", local.sums.chain);
+  visit("tail", local.sums.tail);
+  visit("crossed", local.sums.crossed);
+  visit("residual_mean", local.residuals.mean);
+  visit("residual_whitening", local.residuals.whitening);
+  visit("residual_rotation", local.residuals.rotation);
+  visit("residual_skewness", local.residuals.skewness);
+  visit("sparse_band", local.sparse.crossed);
+  visit("sparse_tail", local.sparse.tail);
+}
 
 }  // namespace elbo

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "numeric/random.h"
+#include "regression/posterior/sparse_draws.h"
 
 namespace elbo {
 namespace {
@@ -50,14 +51,15 @@ std::vector<Task> plan(const LocalModel& model, const std::vector<int>& column_o
     const auto end = column_of.begin() + last;
     if (*std::max_element(begin, end) < 0) continue;
     if (tasks.empty() || tasks.back().part.tree.size() >= kEffectsPerTask) tasks.emplace_back();
-    tasks.back().part.append(all.tree, all.sums, all.residuals, first, last, model.layout);
+    tasks.back().part.append(all.tree, all.sums, all.residuals, first, last);
     tasks.back().column.insert(tasks.back().column.end(), begin, end);
   }
   return tasks;
 }
 
 void run(const Task& task, const LocalModel& model, const std::vector<Theta>& thetas,
-         const Matrix& globals, std::uint64_t seed, Eigen::Ref<Matrix> draws) {
+         const Matrix& globals, const SparseDraws& sparse, std::uint64_t seed,
+         Eigen::Ref<Matrix> draws) {
   const Layout& layout = model.layout;
   const EffectTree& tree = task.part.tree;
   const ResidualShapes& residuals = task.part.residuals;
@@ -79,7 +81,7 @@ void run(const Task& task, const LocalModel& model, const std::vector<Theta>& th
   };
   for (Index s = 0; s < globals.cols(); ++s) {
     const LocalFactor factor = model.factor(task.part, thetas[s]);
-    const double* beta = globals.data() + s * globals.rows() + layout.crossed_effects;
+    const double* beta = globals.data() + (s + 1) * globals.rows() - layout.coefficients;
     for (Index r = 0; r < tree.size(); ++r) sources[r] = shapes[r].draw(streams[r]);
     for (Index r = tree.size() - 1; r >= 0; --r) {
       double value = factor.centre[r] + residual(r) / std::sqrt(factor.precision[r]);
@@ -89,7 +91,9 @@ void run(const Task& task, const LocalModel& model, const std::vector<Theta>& th
         value -= factor.slopes.chain[r * layout.chain_width + a] * values[t];
       }
       for (Index c = tree.crossed_start[r]; c < tree.crossed_start[r + 1]; ++c) {
-        value -= factor.slopes.crossed[c] * globals(tree.crossed_column[c], s);
+        const Index column = tree.crossed_column[c];
+        value -= factor.slopes.crossed[c] *
+                 (layout.banded ? sparse.values(sparse.row[column], s) : globals(column, s));
       }
       values[r] = value;
       if (task.column[r] >= 0) draws(s, task.column[r]) = value;
@@ -103,20 +107,27 @@ void draw_effects(const LocalModel& model, const Matrix& theta, const Matrix& gl
                   const std::vector<int>& wanted, std::uint64_t seed, Eigen::Ref<Matrix> draws) {
   const std::vector<int> places = model.places();
   std::vector<int> column_of(model.effects.tree.size(), -1);
+  std::vector<bool> needed(model.sparse_effects());
   for (Index column = 0; column < count(wanted); ++column) {
     const int place = places.at(wanted[column]);
-    if (place >= 0) {
-      column_of[place] = static_cast<int>(column);
-    } else {
-      draws.col(column) = globals.row(-1 - place);
-    }
+    if (place >= 0) column_of[place] = static_cast<int>(column);
+    if (place < 0 && -1 - place < count(needed)) needed[-1 - place] = true;
   }
   const std::vector<Task> tasks = plan(model, column_of);
-  if (tasks.empty()) return;
-  std::vector<Theta> thetas(theta.cols());
-  for (Index s = 0; s < theta.cols(); ++s) thetas[s] = model.at(theta.col(s));
-  model.workers.for_each(count(tasks),
-                         [&](Index t) { run(tasks[t], model, thetas, globals, seed, draws); });
+  for (Index t = 0; model.layout.banded && t < count(tasks); ++t) {
+    for (const int column : tasks[t].part.tree.crossed_column) needed[column] = true;
+  }
+  std::vector<Theta> thetas(tasks.empty() && needed.empty() ? 0 : theta.cols());
+  for (Index s = 0; s < count(thetas); ++s) thetas[s] = model.at(theta.col(s));
+  const SparseDraws sparse = draw_sparse(model, thetas, globals, needed, seed);
+  for (Index column = 0; column < count(wanted); ++column) {
+    const Index other = -1 - places[wanted[column]];
+    if (other < 0) continue;
+    draws.col(column) = other < count(needed) ? sparse.values.row(sparse.row[other])
+                                              : globals.row(other - count(needed));
+  }
+  model.workers.for_each(
+      count(tasks), [&](Index t) { run(tasks[t], model, thetas, globals, sparse, seed, draws); });
 }
 
 }  // namespace elbo

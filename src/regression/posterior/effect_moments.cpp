@@ -27,7 +27,7 @@ void add_run(const LocalModel& model, const GlobalSample& sample, Index run,
   const Vector shares = sample.weights.segment(first, size) / weight;
   const Vector mean = sample.globals.middleCols(first, size) * shares;
   const Matrix covariance = weighted_covariance(sample.globals.middleCols(first, size), shares);
-  for (const auto& [factor, width, start] : layout.crossed) {
+  for (const auto& [factor, width, start] : layout.banded ? layout.expanded : layout.crossed) {
     for (Index level = 0, at = start; level < layout.sizes[factor].levels; ++level, at += width) {
       sums[factor].mean.col(level) += weight * mean.segment(at, width);
       for (Index i = 0; i < width * width; ++i) {
@@ -40,8 +40,14 @@ void add_run(const LocalModel& model, const GlobalSample& sample, Index run,
 
   const EffectTree& tree = model.effects.tree;
   const Theta theta = model.at(sample.theta.middleCols(first, size) * shares);
-  const EffectRows moments = model.kernels.effect_moments(
-      tree, model.factor(model.effects, theta), layout, global_moments(mean, covariance, layout));
+  const GlobalRows others = model.moments(theta, mean, covariance);
+  for (Index f = 0; layout.banded && f < count(layout.crossed); ++f) {
+    const LevelMoments levels = level_moments(others, layout.crossed[f], layout);
+    sums[layout.crossed[f].factor].mean += weight * levels.mean;
+    sums[layout.crossed[f].factor].covariance += weight * levels.square;
+  }
+  const EffectRows moments =
+      model.kernels.effect_moments(tree, model.factor(model.effects, theta), layout, others);
   const auto local_mean = [&](Index r) {
     return moments.tail[r * layout.tail + layout.coefficients];
   };

@@ -6,11 +6,12 @@
 #include "regression/model/block_algebra.h"
 #include "regression/model/hyperparameters.h"
 #include "regression/model/residuals.h"
+#include "regression/model/sparse_effects.h"
 
 namespace elbo {
 
 struct LocalModel {
-  const Layout& layout;
+  const Layout& layout;  // of the rows
   const Hyperparameters& hyper;
   const LocalEffects& effects;
   const Kernels& kernels;
@@ -28,16 +29,29 @@ struct LocalModel {
     return result;
   }
 
-  // For each effect of the model, its place in `effects`, or -1 - its place among the globals.
+  // What the kernels need to know of all that is not local, given the globals' moments.
+  GlobalRows moments(const Theta& theta, const Vector& mean, const Matrix& covariance) const {
+    if (!layout.banded) return global_moments(mean, covariance, layout);
+    return sparse_moments(sparse_factor(effects, theta, layout), mean, covariance, layout);
+  }
+
+  Index sparse_effects() const { return layout.banded ? layout.crossed_effects : 0; }
+
+  // For each effect of the model, its place in `effects`, or else -1 - its place among the sparse
+  // effects and then the globals.
   std::vector<int> places() const {
     std::vector<int> result(layout.first_effect.back());
     for (Index r = 0; r < effects.tree.size(); ++r)
       result[effects.tree.id[r]] = static_cast<int>(r);
-    for (const auto& [factor, width, first] : layout.crossed) {
-      for (Index i = 0; i < layout.sizes[factor].levels * width; ++i) {
-        result[layout.first_effect[factor] + i] = static_cast<int>(-1 - first - i);
+    const auto number = [&](const std::vector<Layout::Placement>& factors, Index before) {
+      for (const Layout::Placement& placed : factors) {
+        for (Index i = 0; i < layout.sizes[placed.factor].effects(); ++i)
+          result[layout.first_effect[placed.factor] + i] =
+              static_cast<int>(-1 - before - placed.first - i);
       }
-    }
+    };
+    number(layout.crossed, 0);
+    number(layout.expanded, layout.crossed_effects);
     return result;
   }
 };

@@ -21,6 +21,7 @@ struct Posterior {
   GlobalSample sample;
   LocalEffects local;
   Report report;
+  Index sweeps = 0;  // how often the local effects were updated
 };
 
 }  // namespace elbo

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 
 namespace elbo {
@@ -27,14 +28,14 @@ void add_entry(Entries& entries, int index, double value) {
 class Substitution {
  public:
   Substitution(const LocalModel& model, const Design& design, const LocalFactor& factor,
-               const std::vector<int>& places, const Vector& mean, const Matrix& covariance,
+               const std::vector<int>& places, const Vector& mean, const GlobalRows& others,
                PredictorMoments& moments)
       : model_(model),
         design_(design),
         factor_(factor),
         places_(places),
         mean_(mean),
-        covariance_(covariance),
+        others_(others),
         moments_(moments) {}
 
   // Turns `x` into the row's weights on the coefficients, whose own variance is left to the caller.
@@ -61,17 +62,39 @@ class Substitution {
     }
     for (const auto& [r, sd] : sources_)
       moments_.third[row] += sd * sd * sd * model_.effects.residuals.skewness[r];
-    const Eigen::Map<const Vector> beta_weights(x, layout.coefficients);
-    moments_.mean[row] += beta_weights.dot(mean_.tail(layout.coefficients));
+    Eigen::Map<Vector> beta_weights(x, layout.coefficients);
     for (const auto& [a, weight] : crossed_) {
-      moments_.mean[row] += weight * mean_[a];
-      double total = 2 * covariance_.col(a).tail(layout.coefficients).dot(beta_weights);
-      for (const auto& [b, other] : crossed_) total += other * covariance_(b, a);
-      moments_.global_variance[row] += weight * total;
+      const auto tail = as_vector(others_.tail).segment(a * layout.tail, layout.coefficients);
+      moments_.mean[row] += weight * others_.tail[a * layout.tail + layout.coefficients];
+      if (layout.banded) {
+        beta_weights -= weight * tail;
+      } else {
+        moments_.global_variance[row] += 2 * weight * tail.dot(beta_weights);
+      }
     }
+    moments_.mean[row] += beta_weights.dot(mean_.tail(layout.coefficients));
+    (layout.banded ? moments_.variance : moments_.global_variance)[row] += crossed_variance();
   }
 
  private:
+  double crossed_variance() {
+    const Layout& layout = model_.layout;
+    // The entries come in a few sorted runs, so merging those beats a sort.
+    for (auto run = crossed_.begin(); run != crossed_.end();) {
+      const auto end = std::is_sorted_until(run, crossed_.end());
+      merged_.clear();
+      std::merge(crossed_.begin(), run, run, end, std::back_inserter(merged_));
+      run = std::copy(merged_.begin(), merged_.end(), crossed_.begin());
+    }
+    double total = 0;
+    for (auto a = crossed_.begin(); a != crossed_.end(); ++a) {
+      for (auto b = a; b != crossed_.end() && b->first < a->first + layout.band; ++b)
+        total += (a == b ? 1 : 2) * a->second * b->second *
+                 others_.crossed_entry(a->first, b->first, layout);
+    }
+    return total;
+  }
+
   // Shares the sd that an effect's residual gives to η among its group's independent sources.
   void add_sources(int r, double sd) {
     const LocalEffects& effects = model_.effects;
@@ -91,6 +114,7 @@ class Substitution {
       if (factor.level[row] == 0) continue;
       for (Index c = 0; c < count(factor.columns); ++c) {
         const int place = places_[model_.layout.effect(f, factor.level[row] - 1) + c];
+        if (-1 - place >= model_.layout.crossed_effects) continue;  // it is a column of X
         (place >= 0 ? local_ : crossed_)
             .emplace_back(place >= 0 ? place : -1 - place, factor.columns[c][row]);
       }
@@ -102,10 +126,11 @@ class Substitution {
   const LocalFactor& factor_;
   const std::vector<int>& places_;
   const Vector& mean_;
-  const Matrix& covariance_;
+  const GlobalRows& others_;
   PredictorMoments& moments_;
   Entries local_;
   Entries crossed_;
+  Entries merged_;
   Entries sources_;
 };
 
@@ -117,9 +142,7 @@ PredictorMoments predictor_moments(const LocalModel& model, const Design& design
   const Layout& layout = model.layout;
   const LocalFactor factor = model.factor(model.effects, model.at(theta));
   const std::vector<int> places = model.places();
-  RowMatrix beta_covariance = RowMatrix::Zero(layout.coefficients, layout.tail);
-  beta_covariance.leftCols(layout.coefficients) =
-      covariance.bottomRightCorner(layout.coefficients, layout.coefficients);
+  const GlobalRows others = model.moments(model.at(theta), mean, covariance);
   const Vector zeros = Vector::Zero(design.rows);
   PredictorMoments moments{zeros, zeros, zeros, zeros};
   model.workers.for_each((design.rows + kRowsPerTask - 1) / kRowsPerTask, [&](Index task) {
@@ -128,11 +151,12 @@ PredictorMoments predictor_moments(const LocalModel& model, const Design& design
     std::vector<int> rows(size);
     std::iota(rows.begin(), rows.end(), static_cast<int>(first));
     std::vector<double> x(size * layout.tail);
-    model.kernels.whiten(design, rows.data(), size, x.data());
-    Substitution substitution(model, design, factor, places, mean, covariance, moments);
+    model.kernels.whiten(design, layout, rows.data(), size, x.data());
+    Substitution substitution(model, design, factor, places, mean, others, moments);
     for (Index i = 0; i < size; ++i) substitution.run(first + i, &x[i * layout.tail]);
     Vector forms(size);
-    model.kernels.quadratic_forms(x.data(), size, beta_covariance.data(), layout, forms.data());
+    model.kernels.quadratic_forms(
+        x.data(), size, &others.tail[layout.crossed_effects * layout.tail], layout, forms.data());
     moments.global_variance.segment(first, size) += forms;
   });
   moments.variance += moments.global_variance;
