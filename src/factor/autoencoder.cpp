@@ -78,9 +78,9 @@ Program autoencoder_program(const FactorModel& model) {
   const Expr noise = graph.input(model.factors);
   const Expr loadings = graph.setting(size * model.last_inputs());
   const Expr intercepts = graph.setting(size);
-  // As in factanal(), a column keeps at least 0.5% of its variance as noise.
-  const Expr sds = model.numbers > 0 ? sqrt(0.005 + exp(2.0 * graph.setting(model.numbers)))
-                                     : Expr(std::vector<double>());
+  const Expr sds = model.numbers > 0
+                       ? sqrt(kLeastVariance + exp(2.0 * graph.setting(model.numbers)))
+                       : Expr(std::vector<double>());
   const Expr others(std::vector<double>(size - model.numbers, -1.0));
   const Encoded q =
       model.hidden > 0 ? encode_by_network(graph, model.hidden, seen, x, noise)
@@ -111,7 +111,7 @@ Program autoencoder_program(const FactorModel& model) {
 }  // namespace
 
 Autoencoder::Autoencoder(const FactorModel& model, const GraphKernels& kernels)
-    : model_(model), machine_(autoencoder_program(model), kernels) {}
+    : model_(model), kernels_(kernels), machine_(autoencoder_program(model), kernels) {}
 
 BatchMatrix Autoencoder::inputs(const FactorRows& rows, Index i) const {
   const Index size = model_.columns();

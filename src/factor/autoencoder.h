@@ -11,6 +11,9 @@
 
 namespace elbo {
 
+// As in factanal(), a numeric column keeps this share of its variance as noise.
+inline constexpr double kLeastVariance = 0.005;
+
 // The columns are standardised numbers, then binary ones, then counts.
 struct FactorModel {
   Index numbers;
@@ -24,6 +27,8 @@ struct FactorModel {
   // numbers' log sds.
   Index last_inputs() const { return hidden > 0 ? hidden : factors; }
   Index last_layer() const { return columns() * (last_inputs() + 1) + numbers; }
+  // Of every weight. It keeps separated items finite, yet hardly moves those that few people fail.
+  double prior_precision() const { return hidden > 0 ? 1 / 25.0 : 1 / 400.0; }
 };
 
 struct FactorRows {
@@ -37,6 +42,7 @@ class Autoencoder {
   Autoencoder(const FactorModel& model, const GraphKernels& kernels);
 
   const FactorModel& model() const { return model_; }
+  const GraphKernels& kernels() const { return kernels_; }
   Index weights() const { return machine_.program().settings; }
   double cost() const { return machine_.program().cost + 3 * static_cast<double>(weights()); }
 
@@ -52,6 +58,7 @@ class Autoencoder {
   BatchMatrix inputs(const FactorRows& rows, Index i) const;
 
   FactorModel model_;
+  const GraphKernels& kernels_;
   Machine machine_;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "blackbox/density.h"
+#include "factor/refinement.h"
 #include "numeric/dense.h"
 #include "numeric/random.h"
 #include "optimize/restarts.h"
@@ -12,8 +13,13 @@
 namespace elbo {
 namespace {
 
-constexpr double kPriorPrecision = 1 / 25.0;  // of every weight, which keeps separated items finite
 constexpr Index kRowsToJudge = 2000;
+constexpr Index kMostStarts = 5;
+
+// Whether the bound is slack, and quadrature can do better. For numbers alone it is tight.
+bool is_refined(const FactorModel& model) {
+  return model.hidden == 0 && model.numbers < model.columns();
+}
 
 // Evenly spread through the data, which may be sorted.
 Index spread_row(const FactorRows& rows, Index i, Index size) {
@@ -31,13 +37,20 @@ class Trainer {
         random_(training.seed, start),
         size_(static_cast<double>(rows.values.cols())) {}
 
-  Trained run() {
-    const NoisyProblem problem{[this](const Vector& weights) { return estimate(weights); },
+  Trained run() { return climb(first_weights(), 0); }
+
+  // Trains all but the first `frozen` weights.
+  Trained climb(const Vector& start, Index frozen) {
+    const auto thawed = [&](const Vector& weights) {
+      Estimate result = estimate(weights);
+      result.gradient.head(frozen).setZero();
+      return result;
+    };
+    const NoisyProblem problem{thawed,
                                {},
                                [this](const Vector& a, const Vector& b) { return close(a, b); },
                                autoencoder_.model().hidden > 0 ? 0.2 : 0.5};
-    const Ascent ascent =
-        ascend(problem, Optimizer::kAdam, first_weights(), training_.max_iterations);
+    const Ascent ascent = ascend(problem, Optimizer::kAdam, start, training_.max_iterations);
     Trained trained{ascent.point, {}};
     for (const double bound : ascent.trace) trained.report.trace.push_back(size_ * bound);
     trained.report.converged = ascent.converged;
@@ -75,7 +88,7 @@ class Trainer {
       parts[task].value +=
           autoencoder_.bound(rows_, picked[b], weights, seed + b, 1, &parts[task].gradient);
     });
-    Estimate total{0, -kPriorPrecision / size_ * weights};
+    Estimate total{0, -autoencoder_.model().prior_precision() / size_ * weights};
     for (const Estimate& part : parts) {
       total.value += part.value / static_cast<double>(batch);
       total.gradient += part.gradient / static_cast<double>(batch);
@@ -89,11 +102,13 @@ class Trainer {
         .mean();
   }
 
-  // On the same rows and noise. A network can go on gaining a little for a long time.
+  // On the same rows and noise. A network can go on gaining a little for a long time, and a
+  // model that will be refined need only come near.
   bool close(const Vector& a, const Vector& b) const {
-    const double columns = std::sqrt(static_cast<double>(autoencoder_.model().columns()));
-    return std::abs(judged(a) - judged(b)) <
-           training_.tolerance * columns * (autoencoder_.model().hidden > 0 ? 2 : 0.1);
+    const FactorModel& model = autoencoder_.model();
+    return std::abs(judged(a) - judged(b)) < training_.tolerance *
+                                                 std::sqrt(static_cast<double>(model.columns())) *
+                                                 (model.hidden > 0 || is_refined(model) ? 2 : 0.1);
   }
 
   const Autoencoder& autoencoder_;
@@ -125,8 +140,19 @@ Trained train(const Autoencoder& autoencoder, const FactorRows& rows, const Trai
   const double agreement = static_cast<double>(size) * std::sqrt(columns) *
                            (autoencoder.model().hidden > 0 ? 0.05 : 0.005);
   Trained best = best_of_starts(
-      [&](Index start) { return Trainer(autoencoder, rows, training, start, workers).run(); }, 2, 5,
-      agreement);
+      [&](Index start) { return Trainer(autoencoder, rows, training, start, workers).run(); }, 2,
+      kMostStarts, agreement);
+  if (is_refined(autoencoder.model())) {
+    workers.announce("refining the loadings");
+    Vector decoder = best.weights.head(autoencoder.model().last_layer());
+    const bool refined =
+        refine(autoencoder, rows, training.max_iterations, training.tolerance, decoder, workers);
+    best.weights.head(decoder.size()) = decoder;
+    const Trained tuned = Trainer(autoencoder, rows, training, kMostStarts, workers)
+                              .climb(best.weights, decoder.size());
+    best.weights = tuned.weights;
+    best.report.converged = refined && tuned.report.converged;
+  }
   best.report.elbo = best.report.log_evidence =
       row_bounds(autoencoder, rows, size, best.weights, 1, workers).sum();
   // What more draws add is much the same in every row.
@@ -160,7 +186,7 @@ std::vector<Matrix> column_information(const Autoencoder& autoencoder, const Fac
     const Matrix products = first * second.transpose() * static_cast<double>(rows.values.cols()) /
                             static_cast<double>(size);
     blocks.emplace_back(clamp_eigenvalues((products + products.transpose()) / 2, 0, kInfinity) +
-                        kPriorPrecision * Matrix::Identity(width, width));
+                        model.prior_precision() * Matrix::Identity(width, width));
   }
   return blocks;
 }

@@ -1,4 +1,5 @@
-// Trains an autoencoder by reparameterised minibatch gradients.
+// Trains an autoencoder by reparameterised minibatch gradients. Where that leaves a linear model
+// biased, its decoder is then taken to the top of the likelihood.
 #pragma once
 
 #include "factor/autoencoder.h"
