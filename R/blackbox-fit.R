@@ -71,35 +71,58 @@ method_for <- function(method, inputs) {
   method
 }
 
+# Gives the core's exceptions a class. `unbounded` and `nowhere_finite` are the advice for each.
+with_engine_errors <- function(
+  code,
+  unbounded = "If it is a negative log likelihood, as for {.fn optim}, change its sign.",
+  nowhere_finite = "Look for a scale that lacks {.code lower = 0}, or data that the model can't give."
+) {
+  tryCatch(
+    code,
+    `std::length_error` = function(error) {
+      refuse("The model is too large: it must keep over 20 million values at once.", "too_large")
+    },
+    `std::range_error` = function(error) {
+      refuse(c("The log density rises without end.", i = unbounded), "numerical_failure")
+    },
+    `std::domain_error` = function(error) {
+      refuse(
+        c("The log density is not finite at any starting point.", i = nowhere_finite),
+        "numerical_failure"
+      )
+    }
+  )
+}
+
+# A warning would do for a poor fit, but not for one whose numbers are missing or have overflowed.
+check_finite_fit <- function(diagnostics, posterior) {
+  if (!all(is.finite(c(diagnostics$elbo, diagnostics$log_evidence, posterior$weights)))) {
+    refuse(
+      c(
+        "The fit found no region in which the log density stays finite.",
+        i = "Look for extreme values in the data, bounds that are not declared, and improper priors."
+      ),
+      "numerical_failure"
+    )
+  }
+  if (!core_all_finite(posterior$draws)) {
+    names <- unique(sub("\\[.*", "", names(which(colSums(!is.finite(posterior$draws)) > 0))))
+    refuse(
+      c(
+        "Some draws of {.var {names}} are not finite numbers.",
+        i = "Give a parameter a tighter prior, or leave a defined quantity out of {.arg keep}."
+      ),
+      "numerical_failure"
+    )
+  }
+}
+
 # `run` fits by one method, and returns the core's result with the named `draws`. An uncorrected q has
 # no check of its own, so the default fit is made beside it. If `adaptive` coordinates fail, the model's own
 # get a turn.
 fit_blackbox <- function(fit, method, run, adaptive = FALSE) {
   fitted <- function(method) {
-    result <- tryCatch(
-      run(method),
-      `std::length_error` = function(error) {
-        refuse("The model is too large: it must keep over 20 million values at once.", "too_large")
-      },
-      `std::range_error` = function(error) {
-        refuse(
-          c(
-            "The log density rises without end.",
-            i = "If it is a negative log likelihood, as for {.fn optim}, change its sign."
-          ),
-          "numerical_failure"
-        )
-      },
-      `std::domain_error` = function(error) {
-        refuse(
-          c(
-            "The log density is not finite at any starting point.",
-            i = "Look for a scale that lacks {.code lower = 0}, or data that the model can't give."
-          ),
-          "numerical_failure"
-        )
-      }
-    )
+    result <- with_engine_errors(run(method))
     fit$method <- result$method[c("approx", "alpha", "estimator", "optimizer", "correct")]
     fit$posterior <- result[c("draws", "weights")]
     fit$diagnostics <- new_diagnostics(result$report, 0, result$simd)
@@ -110,6 +133,7 @@ fit_blackbox <- function(fit, method, run, adaptive = FALSE) {
     as_written <- fitted(c(method, as_written = TRUE))
     if (as_written$diagnostics$reliable) result <- as_written
   }
+  check_finite_fit(result$diagnostics, result$posterior)
   if (!method$correct) {
     method[c(
       "approx",

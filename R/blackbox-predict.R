@@ -111,12 +111,17 @@ observe <- function(fit, newdata, response, ndraws) {
     paste("among", toString(unique(names(observations)))),
     "response"
   )
-  columns <- seq_len(sum(vapply(fit$shapes, function(shape) prod(shape$size), 0)))
+  columns <- order(unlist(lapply(fit$shapes, function(shape) {
+    rep(isTRUE(shape$discrete), prod(shape$size))
+  })))
   inputs <- fit$posterior$draws[resample(fit, check_count(ndraws))$picked, columns, drop = FALSE]
   list(
     observations = observations[is.null(response) | names(observations) %in% response],
     graph = tracer$graph,
     evaluate = function(x) {
+      if (!length(x)) {
+        return(matrix(0, nrow(inputs), 0))
+      }
       core_evaluate(tracer$graph, x, inputs, numeric(), engine_settings(fit$control))
     }
   )
@@ -173,14 +178,27 @@ posterior_predict.elbo_model <- function(
     }
   }
   simulated <- lapply(observed$observations, function(each) {
+    if (!is.null(each$x) && !length(each$x)) {
+      return(matrix(0, ndraws, 0))
+    }
     several <- !is.null(each$distribution$event)
     rows <- max(
       distribution_rows(each$distribution),
       if (several) row_count(each$x) else length(each$x),
       if (is.null(each$x) && is.data.frame(newdata)) nrow(newdata)
     )
-    simulate_distribution(each$distribution, rows, ndraws, draws_of)
+    # R's quantile functions warn of each NaN, which is reported below.
+    suppressWarnings(simulate_distribution(each$distribution, rows, ndraws, draws_of))
   })
+  for (name in names(Filter(function(draws) !all(is.finite(draws)), simulated))) {
+    refuse(
+      c(
+        "Some simulations of {.var {name}} are not finite numbers.",
+        i = "Look for infinite values in the data, and give tighter priors to what the data hardly bound."
+      ),
+      c("overflow", "numerical_failure")
+    )
+  }
   name_columns(do.call(cbind, simulated), names(simulated), vapply(simulated, ncol, 0))
 }
 

@@ -2,6 +2,9 @@
 # make the inputs, add the prior and the Jacobian to the log density, and return the parameter.
 
 declare_parameter <- function(graph, distribution, shape, adaptive, multiplier = NULL) {
+  for (argument in names(which(lengths(distribution$values) == 0))) {
+    mistake("The argument {.arg {argument}} of {.fn {distribution$name}} is empty.")
+  }
   if (!is.null(distribution$declare)) {
     return(distribution$declare(graph, distribution, shape, adaptive))
   }

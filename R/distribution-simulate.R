@@ -13,14 +13,37 @@ distribution_cdf <- function(distribution, x) {
 }
 
 distribution_quantile <- function(distribution, p) {
-  if (!is.null(distribution$lower %||% distribution$upper)) {
-    lower <- distribution$lower
-    cut_off <- distribution
-    cut_off[c("lower", "upper")] <- list(NULL, lower - isTRUE(distribution$discrete))
-    below <- if (is.null(lower)) 0 else exp(log_kept_mass(cut_off)) * is.finite(lower)
-    p <- pmin(below + p * exp(log_kept_mass(distribution)), 1 - 1e-16)
+  if (is.null(distribution$lower %||% distribution$upper)) {
+    return(distribution$quantile(p, distribution$values))
   }
-  distribution$quantile(p, distribution$values)
+  lower <- distribution$lower
+  cut_off <- distribution
+  cut_off[c("lower", "upper")] <- list(NULL, lower - isTRUE(distribution$discrete))
+  below <- if (is.null(lower)) 0 else exp(log_kept_mass(cut_off)) * is.finite(lower)
+  kept <- exp(log_kept_mass(distribution))
+  x <- distribution$quantile(pmin(below + p * kept, 1 - 1e-16), distribution$values)
+  # Rounding swamps a share of so little mass.
+  far <- which(rep_len(kept < 1e-10, length(x)))
+  if (length(far)) {
+    x[far] <- tail_quantile(element_of(distribution, far), rep_len(p, length(x))[far])
+  }
+  x
+}
+
+# By bisection on log probabilities, in a coordinate that reaches any distance from a finite end.
+tail_quantile <- function(distribution, p) {
+  ends <- lapply(support_of(distribution), rep_len, length(p))
+  wanted <- log(p) + log_kept_mass(distribution)
+  whole <- if (isTRUE(distribution$discrete)) floor else identity
+  direction <- ifelse(is.finite(ends[[1]]), 1, -1)
+  at <- function(t) whole(constrain_each(direction * t, ends[[1]], ends[[2]])$value)
+  high <- rep(300, length(p))
+  for (step in 600 / 2^(1:50)) {
+    distribution$upper <- at(high - step)
+    enough <- which(log_kept_mass(distribution) >= wanted)
+    high[enough] <- high[enough] - step
+  }
+  at(high)
 }
 
 # A matrix of draws by `rows` values. `draws_of` gives a matrix of draws for any of the arguments.

@@ -10,6 +10,11 @@ new_distribution <- function(name, values, lower = NULL, upper = NULL, ordered =
   if (!is.null(lower %||% upper) && !can_truncate(name)) {
     mistake("{.fn {name}} can't be truncated.")
   }
+  for (bound in Filter(Negate(is_traced), list(lower, upper))) {
+    if (!is.null(bound) && !(is.numeric(bound) && length(bound) && !anyNA(bound))) {
+      mistake("Its {.arg lower} and {.arg upper} must be numbers, with none missing.")
+    }
+  }
   c(
     distribution,
     list(
@@ -17,7 +22,7 @@ new_distribution <- function(name, values, lower = NULL, upper = NULL, ordered =
       values = values,
       lower = lower,
       upper = upper,
-      ordered = isTRUE(data_only(ordered))
+      ordered = holds(ordered)
     )
   )
 }
@@ -30,7 +35,7 @@ check_parameter <- function(value, argument, name, distribution) {
   if (is_traced(value)) {
     return()
   }
-  if (anyNA(value)) {
+  if (is.atomic(value) && anyNA(value)) {
     mistake("It meets a missing value.")
   }
   wanted <- if (!(is.numeric(value) || is.logical(value)) || !all(is.finite(value))) {
@@ -81,7 +86,7 @@ new_mixture <- function(weights, ..., ordered = FALSE) {
     values = list(weights = weights),
     parts = parts,
     discrete = all(discrete),
-    ordered = isTRUE(ordered),
+    ordered = holds(ordered),
     support = function(a) list(widest(1, lesser), widest(2, greater)),
     rows = function(a) max(row_count(weights), vapply(parts, distribution_rows, 0)),
     log_density = function(x, a) {
@@ -202,7 +207,7 @@ by_finite_ends <- function(lower, upper, size, compute) {
 
 # Reads data as the numbers that the distribution takes, and checks that it can give them.
 observed_values <- function(x, distribution, label) {
-  if (anyNA(x)) {
+  if (is.atomic(x) && anyNA(x)) {
     mistake("It meets a missing value.")
   }
   if (is.character(x) || is.factor(x)) {

@@ -7,7 +7,7 @@ parse_formula <- function(formula, data) {
     if (is.null(data)) refuse("A {.code .} in the formula needs {.arg data}.", "bad_formula")
   }
   # Simplifying drops the variables that the formula only subtracts.
-  fixed <- terms(formula(terms(fixed, data = data, simplify = TRUE)))
+  fixed <- read_terms(formula(read_terms(fixed, data = data, simplify = TRUE)))
   if (any(vapply(term_variables(fixed), is_smooth, NA))) {
     refuse(
       c(
@@ -16,6 +16,14 @@ parse_formula <- function(formula, data) {
       ),
       "bad_formula"
     )
+  }
+  for (offset in term_variables(fixed)[attr(fixed, "offset")]) {
+    if (length(offset) != 2) {
+      refuse(
+        "{.code {deparse1(offset)}} must have one argument, as in {.code offset(log(hours))}.",
+        "bad_formula"
+      )
+    }
   }
   list(
     fixed = fixed,
@@ -140,7 +148,23 @@ parse_bars <- function(bars, env) {
   )
 }
 
-one_sided_terms <- function(expr, env) terms(as.formula(call("~", expr), env = env))
+# As terms(), but what R can't read, or reads only with a warning, is quoted back.
+read_terms <- function(formula, ...) {
+  unreadable <- function(condition) {
+    refuse(
+      c(
+        "{.code {strtrim(deparse1(formula), 200)}} is not a valid model formula.",
+        x = "{conditionMessage(condition)}",
+        i = "Its terms must be columns or calls. Put any arithmetic inside {.fn I}."
+      ),
+      "bad_formula"
+    )
+  }
+  force(formula)
+  tryCatch(terms(formula, ...), error = unreadable, warning = unreadable)
+}
+
+one_sided_terms <- function(expr, env) read_terms(as.formula(call("~", expr), env = env))
 
 term_variables <- function(terms) as.list(attr(terms, "variables"))[-1]
 

@@ -20,7 +20,7 @@ matrix_product <- function(x, y) {
   if (left[2] == 0) {
     return(matrix(0, size[1], size[2]))
   }
-  reshaped(core_matrix_operation("product", list(x, y), c(left, right[2])), size)
+  reshaped(core_matrix_operation("product", finite_factors(x, y), c(left, right[2])), size)
 }
 
 square_size <- function(x) {
@@ -63,7 +63,7 @@ diagonal <- function(x, nrow = length(x), ncol = nrow) {
   rearranged(place, list(x, 0), nrow, ncol)
 }
 
-outer_product <- function(X, Y, FUN = "*") {
+outer_product <- function(X, Y, FUN) {
   operator <- if (is.character(FUN)) {
     language[[FUN]]
   } else {

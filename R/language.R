@@ -7,9 +7,21 @@ unary <- function(name) {
 
 binary <- function(name) {
   force(name)
-  function(e1, e2) {
-    if (missing(e2)) core_apply(name, list(0, e1)) else core_apply(name, list(e1, e2))
+  function(e1, e2) core_apply(name, list(e1, e2))
+}
+
+signed <- function(name) {
+  force(name)
+  function(e1, e2 = NULL) core_apply(name, if (missing(e2)) list(0, e1) else list(e1, e2))
+}
+
+# An infinite factor leaves a parameter no gradient, even where the density stays finite.
+finite_factors <- function(x, y) {
+  constant <- if (is_traced(x)) y else if (is_traced(y)) x
+  if (is.double(constant) && any(is.infinite(constant))) {
+    mistake("It multiplies a parameter by infinity.")
   }
+  list(x, y)
 }
 
 mover <- function(move) {
@@ -45,28 +57,29 @@ differs <- function(e1, e2) is_less(e1, e2) + is_less(e2, e1)
 
 distribution_function <- function(name) {
   force(name)
-  function(z, lower.tail, log.p) {
-    p <- elementwise(name, if (data_only(lower.tail)) z else -z)
-    if (data_only(log.p)) log(p) else p
+  function(q, location, scale, lower.tail, log.p) {
+    z <- elementwise("/", elementwise("-", q, location), scale)
+    p <- elementwise(name, if (holds(lower.tail)) z else -z)
+    if (holds(log.p)) log(p) else p
   }
 }
 
 r_density <- function(name, log, x, ...) {
   density <- log_density(new_distribution(name, list(...)), x, guard = TRUE)
-  if (data_only(log)) density else exp(density)
+  if (holds(log)) density else exp(density)
 }
 
 r_probability <- function(name, lower.tail, log.p, q, ...) {
-  upper <- if (data_only(lower.tail)) q
+  upper <- if (holds(lower.tail)) q
   probability <- core_log_probability(name, list(...), if (is.null(upper)) q, upper)
-  if (data_only(log.p)) probability else exp(probability)
+  if (holds(log.p)) probability else exp(probability)
 }
 
 language <- list(
   `(` = function(x) x,
-  `+` = binary("+"),
-  `-` = binary("-"),
-  `*` = binary("*"),
+  `+` = signed("+"),
+  `-` = signed("-"),
+  `*` = function(e1, e2) core_apply("*", finite_factors(e1, e2)),
   `/` = binary("/"),
   `^` = binary("^"),
   `<` = is_less,
@@ -78,13 +91,13 @@ language <- list(
   `!` = function(x) 1 - differs(x, 0),
   `&` = function(e1, e2) differs(e1, 0) * differs(e2, 0),
   `|` = function(e1, e2) differs(differs(e1, 0) + differs(e2, 0), 0),
-  `if` = function(test, yes, no) if (data_only(test)) yes else no,
+  `if` = function(test, yes, no = NULL) if (holds(test)) yes else no,
   ifelse = chosen,
-  `[` = function(...) pick(...),
-  `[[` = function(...) pick(...),
+  `[` = function(x, ...) pick(x, ...),
+  `[[` = function(x, ...) pick(x, ...),
 
   exp = unary("exp"),
-  log = function(x, base) if (missing(base)) elementwise("log", x) else log(x) / log(base),
+  log = function(x, base = NULL) if (missing(base)) elementwise("log", x) else log(x) / log(base),
   log1p = unary("log1p"),
   log2 = function(x) log(x, 2),
   log10 = function(x) log(x, 10),
@@ -93,13 +106,13 @@ language <- list(
   abs = unary("abs"),
   tanh = function(x) 2 * elementwise("plogis", 2 * x) - 1,
   lgamma = unary("lgamma"),
-  pmax = function(x, y) if_negative(x - y, y, x),
-  pmin = function(x, y) if_negative(x - y, x, y),
+  pmax = function(x, y) if_negative(elementwise("-", x, y), y, x),
+  pmin = function(x, y) if_negative(elementwise("-", x, y), x, y),
   plogis = function(q, location = 0, scale = 1, lower.tail = TRUE, log.p = FALSE) {
-    distribution_function("plogis")((q - location) / scale, lower.tail, log.p)
+    distribution_function("plogis")(q, location, scale, lower.tail, log.p)
   },
   pnorm = function(q, mean = 0, sd = 1, lower.tail = TRUE, log.p = FALSE) {
-    distribution_function("pnorm")((q - mean) / sd, lower.tail, log.p)
+    distribution_function("pnorm")(q, mean, sd, lower.tail, log.p)
   },
   pexp = function(q, rate = 1, lower.tail = TRUE, log.p = FALSE) {
     r_probability("exponential", lower.tail, log.p, q, rate)
@@ -139,8 +152,8 @@ language <- list(
   as.numeric = mover(as.vector),
 
   `%*%` = function(x, y) matrix_product(x, y),
-  diag = function(...) diagonal(...),
-  outer = function(...) outer_product(...),
+  diag = function(x, ...) diagonal(x, ...),
+  outer = function(X, Y, FUN = "*") outer_product(X, Y, FUN),
   chol = function(x) t(lower_factor(x)),
   solve = function(a, b = diag(NROW(a))) solved(a, b),
 
@@ -164,7 +177,10 @@ language <- list(
   dunif = function(x, min = 0, max = 1, log = FALSE) r_density("uniform", log, x, min, max),
   dbinom = function(x, size, prob, log = FALSE) r_density("binomial", log, x, size, prob),
   dpois = function(x, lambda, log = FALSE) r_density("poisson", log, x, lambda),
-  dnbinom = function(x, size, prob, mu = size * (1 - prob) / prob, log = FALSE) {
+  dnbinom = function(x, size, prob = NULL, mu = size * (1 - prob) / prob, log = FALSE) {
+    if (missing(prob) == missing(mu)) {
+      mistake("{.fn dnbinom} takes one of {.arg prob} and {.arg mu}.")
+    }
     r_density("neg_binomial_2", log, x, mu, size)
   }
 )
@@ -220,12 +236,33 @@ translate <- function(expr, unknowns) {
       i = "See {.code ?elbo_language} for the functions that can."
     ))
   }
-  as.call(c(language[[name]], translate_arguments(expr, unknowns)))
+  arguments <- translate_arguments(expr, unknowns)
+  check_signature(name, arguments)
+  as.call(c(language[[name]], arguments))
 }
 
-# An empty index becomes TRUE, which picks the same elements.
+is_empty_argument <- function(argument) identical(argument, rlang::missing_arg())
+
+# An empty index becomes TRUE, which picks the same elements. Any other empty argument takes its default.
 translate_arguments <- function(expr, unknowns) {
+  indexes <- call_name(expr) %in% c("[", "[[")
   lapply(as.list(expr)[-1], function(argument) {
-    if (identical(argument, rlang::missing_arg())) TRUE else translate(argument, unknowns)
+    if (indexes && is_empty_argument(argument)) TRUE else translate(argument, unknowns)
   })
+}
+
+# The language's functions take fewer arguments than R's, so a call that R would take may not fit.
+check_signature <- function(name, arguments) {
+  formals <- formals(language[[name]])
+  needed <- setdiff(names(Filter(is_empty_argument, formals)), "...")
+  matched <- tryCatch(
+    as.list(match.call(language[[name]], as.call(c(as.name(name), arguments)))),
+    error = function(error) NULL
+  )
+  if (is.null(matched) || !all(needed %in% names(matched))) {
+    mistake("Applied to a parameter, {.fn {name}} takes {.arg {names(formals)}}.")
+  }
+  if (any(vapply(matched, is_empty_argument, NA))) {
+    mistake("{.fn {name}} has an empty argument. Leave it out, and name those that follow.")
+  }
 }

@@ -41,7 +41,8 @@ fit_by_graph <- function(fit, built, engine) {
 
   # A fixed seed keeps vi_glm() deterministic.
   method <- method_for(withr::with_seed(1, blackbox_method("auto", "auto", fit$control)), inputs)
-  result <- core_fit_model(graph, method, engine)
+  advice <- "Look for extreme values in the data, and for a prior that they contradict."
+  result <- with_engine_errors(core_fit_model(graph, method, engine), advice, advice)
   draws_of <- function(name) {
     outputs <- joined(lapply(parts, `[[`, name))
     if (length(outputs)) {

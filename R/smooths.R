@@ -14,10 +14,32 @@ parse_smooth <- function(expr, env) {
     )
   }
   rlang::check_installed("mgcv", "for smooths.")
-  expr[[1]] <- call("::", quote(mgcv), as.name(call_name(expr)))
-  spec <- eval(expr, env)
+  if (all(nzchar(rlang::names2(as.list(expr)[-1])))) {
+    refuse("{.code {deparse1(expr)}} needs a variable, as in {.code s(x)}.", "bad_formula")
+  }
+  spec <- asking_mgcv(
+    eval(`[[<-`(expr, 1, call("::", quote(mgcv), as.name(call_name(expr)))), env),
+    deparse1(expr),
+    "See {.code ?mgcv::s} for its arguments."
+  )
   names <- c(spec$term, setdiff(spec$by, "NA"))
   list(spec = spec, names = names, variables = lapply(names, str2lang))
+}
+
+# Gives mgcv's errors and warnings a class, and the `label` of the smooth that they are about.
+asking_mgcv <- function(code, label, advice) {
+  withCallingHandlers(
+    tryCatch(code, error = function(error) {
+      refuse(
+        c("The smooth {.code {label}} can't be made.", x = "{conditionMessage(error)}", i = advice),
+        "bad_formula"
+      )
+    }),
+    warning = function(warning) {
+      caution(c("mgcv warns about {.code {label}}.", `!` = "{conditionMessage(warning)}"), "smooth")
+      tryInvokeRestart("muffleWarning")
+    }
+  )
 }
 
 # mgcv's view of a frame: the smooth's variables, under its names for them.
@@ -41,21 +63,12 @@ make_smooths <- function(parsed, frame, weights, env) {
     recipe = make_recipe(one_sided_terms(sum_of(parsed$variables), env), frame)
   )
   data <- smooth_data(shared, frame)
-  bases <- tryCatch(
-    mgcv::smoothCon(parsed$spec, data, absorb.cons = TRUE, modCon = 3),
-    error = function(error) {
-      refuse(
-        c(
-          "The smooth {.code {parsed$spec$label}} can't be made.",
-          x = "{conditionMessage(error)}",
-          i = "With few distinct values, lower its {.arg k}."
-        ),
-        "bad_formula"
-      )
-    }
-  )
+  made <- function(code) {
+    asking_mgcv(code, parsed$spec$label, "It needs numbers, with at least {.arg k} distinct values.")
+  }
+  bases <- made(mgcv::smoothCon(parsed$spec, data, absorb.cons = TRUE, modCon = 3))
   lapply(bases, function(basis) {
-    random <- mgcv::smooth2random(basis, names(data), type = 2)
+    random <- made(mgcv::smooth2random(basis, names(data), type = 2))
     size <- ncol(basis$X)
     transform <- (random$trans.U %||% diag(size)) * rep(random$trans.D %||% 1, each = size)
     block <- random$pen.ind %||% integer(size)

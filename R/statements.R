@@ -64,15 +64,7 @@ blaming <- function(current, code, data = list(), heading = "The model", class =
     if (inherits(condition, "elbo_mistake")) {
       cause <- condition$message
     }
-    if (cause == "It meets a missing value.") {
-      gaps <- Filter(
-        function(name) anyNA(data[[name]]),
-        intersect(all.vars(current()), names(data))
-      )
-      advice <- if (length(gaps)) {
-        cli::format_inline("Drop or fill in the missing values of {.var {gaps}}.")
-      }
-    }
+    advice <- data_advice(cause, data[intersect(all.vars(current()), names(data))]) %||% advice
     refuse(
       c(
         "{heading} fails at {.code {statement}}.",
@@ -83,6 +75,29 @@ blaming <- function(current, code, data = list(), heading = "The model", class =
     )
   }
   tryCatch(code, error = blame, warning = blame)
+}
+
+# The core sees only values, so this names the variables of a statement's `data` that have the fault.
+data_advice <- function(cause, data) {
+  advise <- function(is_faulty, text) {
+    faulty <- names(Filter(is_faulty, data))
+    if (length(faulty)) cli::format_inline(text)
+  }
+  switch(
+    cause[1],
+    "It meets a missing value." = advise(
+      function(x) !is.function(x) && anyNA(x),
+      "Drop or fill in the missing values of {.var {faulty}}."
+    ),
+    "It computes with something that is not a number." = advise(
+      function(x) !is.numeric(x) && !is.logical(x),
+      "Convert {.var {faulty}} to numbers, unless {?it is an index/they are indices}."
+    ),
+    "It multiplies a parameter by infinity." = advise(
+      function(x) is.numeric(x) && any(is.infinite(x)),
+      "Drop or replace the infinite values of {.var {faulty}}."
+    )
+  )
 }
 
 graph_limits <- "The model is too large: the limits are 3 million operations and 100 million values."
@@ -102,19 +117,34 @@ variables_read <- function(expr) {
 
 # The name in `name` or `name[...]`, or NULL.
 base_name <- function(expr) {
-  if (rlang::is_call(expr, c("[", "[["))) {
-    expr <- expr[[2]]
+  if (is_empty_argument(expr)) {
+    return(NULL)
   }
-  if (is.name(expr)) as.character(expr)
+  if (is.name(expr)) {
+    as.character(expr)
+  } else if (rlang::is_call(expr, c("[", "[[")) && length(expr) > 1 && is.name(expr[[2]])) {
+    base_name(expr[[2]])
+  }
+}
+
+# The name of a statement's call, or "" if it has the wrong parts, as one that code built may have.
+statement_name <- function(expr) {
+  name <- call_name(expr)
+  sizes <- switch(name, `~` = 2:3, `<-` = , `=` = 3, target = 2, `for` = 4, `if` = 3:4, length(expr))
+  whole <- nzchar(name) &&
+    length(expr) %in% sizes &&
+    !any(vapply(as.list(expr), is_empty_argument, NA)) &&
+    (name != "for" || is.name(expr[[2]]))
+  if (whole) name else ""
 }
 
 read_statement <- function(expr, known, nested = FALSE) {
   parts <- switch(
-    call_name(expr),
+    statement_name(expr),
     `~` = read_density(expr, known, nested),
     `<-` = ,
     `=` = read_definition(expr),
-    target = if (length(expr) == 2) list(kind = "target", reads = variables_read(expr[[2]])),
+    target = list(kind = "target", reads = variables_read(expr[[2]])),
     `for` = {
       index <- as.character(expr[[2]])
       read_compound("loop", expr[[3]], list(expr[[4]]), c(known, index), index)
@@ -196,7 +226,7 @@ simple_statements <- function(statements) {
 defined_names <- function(exprs) {
   unlist(lapply(exprs, function(expr) {
     switch(
-      call_name(expr),
+      statement_name(expr),
       `<-` = ,
       `=` = base_name(expr[[2]]),
       `for` = ,

@@ -7,7 +7,8 @@ most_iterations <- 200000
 # the parameters and the `observations`.
 #
 # With `adaptive`, hierarchical effects take the coordinates that suit their data. With `given`, the
-# shapes of a fit's parameters, those are the graph's inputs and only the observations are traced.
+# shapes of a fit's parameters, those are the graph's inputs, the discrete ones last, and only the
+# observations are traced.
 trace_model <- function(model, data, env, adaptive = FALSE, given = NULL) {
   tracer <- new.env()
   tracer$graph <- core_new_graph()
@@ -27,7 +28,7 @@ trace_model <- function(model, data, env, adaptive = FALSE, given = NULL) {
   if (tracer$predicting) {
     for (name in names(given)) {
       tracer$values[[name]] <- in_shape(
-        core_inputs(tracer$graph, prod(given[[name]]$size)),
+        core_inputs(tracer$graph, prod(given[[name]]$size), isTRUE(given[[name]]$discrete)),
         given[[name]]
       )
     }
@@ -142,7 +143,7 @@ branch_runner <- function(statement, tracer) {
   test <- evaluator(statement$expr[[2]], tracer)
   bodies <- c(lapply(statement$bodies, lapply, runner, tracer), list(NULL))
   function(times) {
-    for (run in bodies[[if (data_only(test())) 1 else 2]]) {
+    for (run in bodies[[if (holds(test())) 1 else 2]]) {
       run(times)
     }
   }
@@ -213,7 +214,7 @@ density_runner <- function(statement, tracer) {
         terms = terms
       )
     } else {
-      if (!is_traced(terms) && times == 1) {
+      if (!is_traced(terms) && length(terms) && times == 1) {
         cli::cli_inform(
           "{.code {label}} is in {.arg data}, so its statement is observed, and it has no parameter.",
           class = "elbo_constant"
@@ -227,6 +228,9 @@ density_runner <- function(statement, tracer) {
 declaration_runner <- function(statement, tracer) {
   left <- statement$expr[[2]]
   right <- translate_distribution(statement$expr[[3]], tracer$unknowns)
+  if (is.call(left) && any(vapply(as.list(left), is_empty_argument, NA))) {
+    mistake("It declares a parameter, so its brackets must give a size for each dimension.")
+  }
   function(times) {
     shape <- read_shape(
       if (is.call(left)) lapply(as.list(left)[-(1:2)], function(size) evaluator(size, tracer)())
@@ -246,6 +250,7 @@ declaration_runner <- function(statement, tracer) {
     if (is.null(shape$size) && length(value) > 1) {
       shape$size <- length(value)
     }
+    shape$discrete <- if (isTRUE(distribution$discrete)) TRUE
     tracer$inputs <- core_input_counts(tracer$graph)
     tracer$shapes[[statement$writes]] <- shape
     tracer$values[[statement$writes]] <- in_shape(value, shape)

@@ -46,6 +46,20 @@ data_only <- function(x) {
   x
 }
 
+# A condition or a switch, read as `if` reads it.
+holds <- function(test) {
+  if (!is.atomic(data_only(test)) || length(test) != 1 || is.na(as.logical(test))) {
+    mistake(
+      if (is.atomic(test) && anyNA(test)) {
+        "It meets a missing value."
+      } else {
+        "A condition or switch must be one TRUE or FALSE. For a vector of them, use {.fn ifelse}."
+      }
+    )
+  }
+  as.logical(test)
+}
+
 joined <- function(values) rearranged(c, Filter(length, unname(values)))
 
 reshaped <- function(x, dimensions = NULL) `dim<-`(x, dimensions)

@@ -14,6 +14,8 @@ using LaneArray = Eigen::Array<double, 1, kLanes>;
 
 constexpr double kQuarterTurn = kPi / 2;  // takes a standard normal to an independent point
 constexpr double kLongestStep = 2;
+// Below this the longest move covers a quarter of an sd, and no budget would let the chains mix.
+constexpr double kShortestStep = 1e-3;
 constexpr double kWantedAcceptance = 0.9;
 constexpr double kBlowUp = 50;  // nats of energy
 constexpr Index kSegments = 128;
@@ -139,19 +141,23 @@ class Mover {
     Index thinning = 1;
     double spent = 0;
     while (true) {
-      advance(each, thinning, 256, false);
+      const bool crawling =
+          total(&Chains::log_step) / static_cast<double>(chains_.size()) < std::log(kShortestStep);
+      advance(each, thinning, crawling ? 4 : 256, false);
       const double work = total(&Chains::evaluations) * (density_.facts().cost + frame_.cost());
       spent += work;
       const double effective = least_effective_size(mixing_draws());
       const double divergent = total(&Chains::divergences) / static_cast<double>(kept_ * thinning);
       const double share = effective / static_cast<double>(kept_);
-      if ((share > 0.45 && divergent < 0.001) || spent + 2 * work > budget) {
+      // Under an improper posterior the chains spread until their numbers overflow.
+      const bool runaway =
+          !(frame_.log_volume() < first_volume + 20 + 3 * static_cast<double>(size_));
+      const bool hopeless = crawling || runaway || (chain_rates() == 0).all();
+      if ((share > 0.45 && divergent < 0.001) || hopeless || spent + 2 * work > budget) {
         const bool stuck = (chain_rates() < 0.2 * static_cast<double>(each * thinning)).any();
-        // Under an improper posterior the chains spread until their numbers overflow.
-        const bool runaway =
-            !(frame_.log_volume() < first_volume + 20 + 3 * static_cast<double>(size_));
-        return {frame_.place(draws_, workers_), log_evidence(), effective, divergent,
-                effective >= (kept_ < 2048 ? 400 : 800) && divergent < 0.002 && !stuck && !runaway};
+        return {
+            frame_.place(draws_, workers_), log_evidence(), effective, divergent,
+            effective >= (kept_ < 2048 ? 400 : 800) && divergent < 0.002 && !stuck && !hopeless};
       }
       learn();
       if (divergent >= 0.001) {

@@ -210,7 +210,7 @@ random_factors <- function() {
     now_and_then(0.1, "hidden", mostly(3, -1)),
     now_and_then(0.2, "rotation", '"principal"'),
     now_and_then(0.6 * grepl("k", columns), "counts", '"k"'),
-    random_control("batch_size = 8", always = now_and_then(0.9, "max_iter", 20))
+    random_control("batch_size = 8", always = now_and_then(0.95, "max_iter", 10))
   )
   list(call = call, response = random_responses$real)
 }

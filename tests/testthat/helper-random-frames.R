@@ -7,7 +7,7 @@ happens <- function(chance) runif(1) < chance
 # `x` and `z` are real, `u` and `w` positive, `k` counts, `n` trials and `b` logical. `f` is a factor, `g`
 # and `h` are groups, and `y` is what `response` makes of a linear predictor.
 tidy_frame <- function(response) {
-  rows <- round(exp(runif(1, log(5), log(80))))
+  rows <- any_of(if (happens(0.15)) 5:15 else 16:80)
   groups <- function(labels) labels[sample(rep_len(seq_along(labels), rows))]
   d <- data.frame(
     x = rnorm(rows),

@@ -6,13 +6,13 @@ with_case_seed <- function(seed, code) {
   withr::with_seed(seed, code, "Mersenne-Twister", "Inversion", "Rejection")
 }
 
-# A `call`, the `data` that it knows as `d`, and their `flaws`.
+# A `call`, the `data` that it knows as `d`, their `flaws`, and whether the call's code was `damaged`.
 random_case <- function(seed) {
   with_case_seed(seed, {
     makers <- c(random_regression, random_model, random_selection, random_mixture, random_factors)
     made <- makers[[sample.int(5, 1, prob = c(55, 30, 6, 6, 3))]]()
     call <- if (is.character(made$call)) str2lang(made$call) else made$call
-    spoil_case(call, tidy_frame(made$response))
+    c(spoil_case(call, tidy_frame(made$response)), damaged = isTRUE(made$damaged))
   })
 }
 
@@ -38,7 +38,10 @@ case_predictions <- function(fit, d) {
   if (!is.null(fit$call$subset) || !is.null(fit$call$x)) {
     return(own)
   }
-  c(own, list(new = predict(fit, d[setdiff(seq_len(nrow(d)), left_out), , drop = FALSE], type = types[1])))
+  rows <- d[setdiff(seq_len(nrow(d)), left_out), , drop = FALSE]
+  # A level that only rows of weight zero have is new.
+  options <- if (inherits(fit, "elbo_glm")) list(allow.new.levels = TRUE)
+  c(own, list(new = do.call(predict, c(list(fit, rows, type = types[1]), options))))
 }
 
 # The names of the results that are not finite.
@@ -56,21 +59,27 @@ unsound_results <- function(fit, d) {
   names(Filter(function(x) !all(is.finite(x)), results))
 }
 
-# The package may quote R's complaint about a user's own expression. These come from its own code instead.
-internal_messages <- paste(
-  "TRUE/FALSE needed", "argument is of length zero", "the condition has length", "subscript out of bounds",
-  "is missing, with no default", "unused argument", "Not compatible with", "Expecting a", "map::at",
-  "_M_range_check", "std::", "attempt to", "invalid subscript", "elbo_traced", "C stack",
-  sep = "|"
-)
+# Formatting a message takes longer than most fits.
+condition_text <- function(condition) gsub("\\s+", " ", paste(c(condition$message, condition$body), collapse = " "))
+
+# A class does not excuse a message that leaks from the package's insides. R's complaints about code are
+# fair only where the user's own code was `damaged`.
+is_own_error <- function(error, damaged) {
+  leaks <- c("Not compatible with", "Expecting a", "map::at", "_M_range", "std::", "elbo_traced", "C stack")
+  about_code <- c(
+    "TRUE/FALSE needed", "argument is of length zero", "the condition has length", "out of bounds",
+    "with no default", "unused argument", "attempt to"
+  )
+  inherits(error, "elbo_error") &&
+    !grepl(paste(c(leaks, if (!damaged) about_code), collapse = "|"), condition_text(error))
+}
 
 # The `outcome` is "sound", "warned" (sound, with the package's own warning), "refused" (the package's own
-# error) or "fault". A fit whose methods then fail is a fault, whatever the class of their error.
+# error) or "fault". Once there is a fit, the only error allowed is for a prediction that overflows.
 run_case <- function(seed) {
   case <- random_case(seed)
   faults <- cautions <- character()
   fit <- refusal <- NULL
-  text <- function(condition) gsub("\\s+", " ", conditionMessage(condition))
   withCallingHandlers(
     tryCatch(
       with_case_seed(seed, {
@@ -78,19 +87,19 @@ run_case <- function(seed) {
         faults <- c(sprintf("not finite: %s", unsound_results(fit, case$data)), faults)
       }),
       error = function(error) {
-        if (is.null(fit) && inherits(error, "elbo_error") && !grepl(internal_messages, text(error))) {
-          refusal <<- text(error)
+        if (is_own_error(error, case$damaged) && (is.null(fit) || inherits(error, "elbo_overflow"))) {
+          refusal <<- condition_text(error)
         } else {
           stage <- if (is.null(fit)) "error:" else "error after the fit:"
-          faults <<- c(faults, paste(stage, text(error)))
+          faults <<- c(faults, paste(stage, condition_text(error)))
         }
       }
     ),
     warning = function(warning) {
       if (inherits(warning, "elbo_warning")) {
-        cautions <<- c(cautions, text(warning))
+        cautions <<- c(cautions, condition_text(warning))
       } else {
-        faults <<- c(faults, paste("warning:", text(warning)))
+        faults <<- c(faults, paste("warning:", condition_text(warning)))
       }
       tryInvokeRestart("muffleWarning")
     },

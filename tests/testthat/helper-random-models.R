@@ -173,7 +173,8 @@ random_model <- function() {
     ),
     str2lang
   )
-  for (i in seq_len(one_of(0, 0, 0, 0, 0, 1, 1, 2))) {
+  damages <- one_of(0, 0, 0, 0, 0, 1, 1, 2)
+  for (i in seq_len(damages)) {
     statements <- damage_model(statements)
   }
   call <- str2lang(call_text(
@@ -189,5 +190,5 @@ random_model <- function() {
     )
   ))
   call[[2]] <- as.call(c(as.name("{"), if (happens(0.2)) sample(statements) else statements))
-  list(call = call, response = random_responses[[likelihood[1]]])
+  list(call = call, response = random_responses[[likelihood[1]]], damaged = damages > 0)
 }
