@@ -19,7 +19,7 @@ read_columns <- function(formula, data, counts, env, caller) {
   if (is.null(data) && "." %in% all.vars(formula)) {
     refuse("A {.code .} in the formula needs {.arg data}.", "bad_formula")
   }
-  terms <- terms(formula(terms(formula, data = data, simplify = TRUE)))
+  terms <- read_terms(formula(read_terms(formula, data = data, simplify = TRUE)))
   if (!length(labels(terms)) || any(attr(terms, "order") > 1) || has_bar(formula[[2]])) {
     refuse(
       "{.fn {caller}} takes a sum of columns, such as {.code ~ a + log(b)} or {.code ~ .}.",

@@ -17,13 +17,7 @@ new_distribution <- function(name, values, lower = NULL, upper = NULL, ordered =
   }
   c(
     distribution,
-    list(
-      name = name,
-      values = values,
-      lower = lower,
-      upper = upper,
-      ordered = holds(ordered)
-    )
+    list(name = name, values = values, lower = lower, upper = upper, ordered = holds(ordered))
   )
 }
 

@@ -85,7 +85,7 @@ resolve_family <- function(family) {
     family <- if (name %in% names(families)) get(name) else list(family = family, link = "")
   }
   if (is.function(family)) {
-    family <- family()
+    family <- tryCatch(family(), error = function(error) family)
   }
   ok <- is.list(family) &&
     rlang::is_string(family[["family"]]) &&

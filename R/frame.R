@@ -59,6 +59,12 @@ model_variables <- function(parsed) {
 clean_frame <- function(frame, extras) {
   for (name in names(frame)) {
     values <- frame[[name]]
+    if (is.complex(values) || is.raw(values)) {
+      refuse(
+        "{.var {column_label(name, extras)}} holds {typeof(values)} values. Convert it to real numbers.",
+        "bad_data"
+      )
+    }
     if (if (is.double(values)) !core_all_finite(values) else anyNA(unclass(values))) {
       check_values(
         values,
@@ -138,7 +144,18 @@ check_finite <- function(frame, extras = list()) {
 
 # Evaluates `expr`, and if that fails, says which variables can't be found.
 naming_unknowns <- function(expr, variables, data, env, argument) {
-  tryCatch(expr, error = function(error) {
+  # R's own warnings, such as that of log(-1), get a class and a context.
+  reword <- function(warning) {
+    caution(
+      c(
+        "R warns as it reads the model's variables from {.arg {argument}}.",
+        `!` = "{conditionMessage(warning)}"
+      ),
+      "variables"
+    )
+    tryInvokeRestart("muffleWarning")
+  }
+  tryCatch(withCallingHandlers(expr, simpleWarning = reword), error = function(error) {
     names <- setdiff(unlist(lapply(variables, all.vars)), names(data))
     unknown <- Filter(
       function(name) is.null(get0(name, env)) || is.function(get0(name, env)),

@@ -11,6 +11,9 @@ make_grouping <- function(bars, frame, members) {
   name <- bars[[1]]$name
   env <- environment(bars[[1]]$effects)
   terms <- with_predvars(one_sided_terms(sum_of(bars[[1]]$variables), env), frame)
+  if (any(vapply(frame[names(attr(terms, "dataClasses"))], NCOL, 0) > 1)) {
+    refuse("{.var {name}} has several columns, so it can't be a grouping factor.", "bad_data")
+  }
   grouping <- c(
     list(name = name, terms = terms),
     find_levels(members[names(attr(terms, "dataClasses"))])

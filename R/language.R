@@ -17,7 +17,11 @@ signed <- function(name) {
 
 # An infinite factor leaves a parameter no gradient, even where the density stays finite.
 finite_factors <- function(x, y) {
-  constant <- if (is_traced(x)) y else if (is_traced(y)) x
+  constant <- if (is_traced(x)) {
+    y
+  } else if (is_traced(y)) {
+    x
+  }
   if (is.double(constant) && any(is.infinite(constant))) {
     mistake("It multiplies a parameter by infinity.")
   }

@@ -72,6 +72,15 @@ predict.elbo_glm <- function(
     rows[c("names", "complete")] <- list(rows$names[rows$complete], rep(TRUE, rows$size))
   }
   summaries <- summarise_rows(object, rows, request)
+  if (!all(vapply(summaries, function(each) all(is.finite(each[, "fit"])), NA))) {
+    refuse(
+      c(
+        "Some posterior means are too large to compute, and may not exist.",
+        i = 'Transform {.code type = "link"} for a typical value.'
+      ),
+      c("overflow", "numerical_failure")
+    )
+  }
   arrange <- function(statistics) {
     values <- arrange_predictions(summaries, statistics, rows)
     if (is.null(newdata)) napredict(object$na.action, values) else values

@@ -96,6 +96,22 @@ check_contrasts <- function(contrasts, frame) {
   if (length(unknown)) {
     refuse("{.arg contrasts} names {.var {unknown}}, which the model does not use.", "bad_argument")
   }
+  for (name in names(contrasts)) {
+    unusable <- function(condition) {
+      refuse(
+        c(
+          "The {.arg contrasts} of {.var {name}} can't be used.",
+          x = "{conditionMessage(condition)}"
+        ),
+        "bad_argument"
+      )
+    }
+    tryCatch(
+      model.matrix(~x, list2DF(list(x = frame[[name]])), list(x = contrasts[[name]])),
+      error = unusable,
+      warning = unusable
+    )
+  }
   contrasts
 }
 

@@ -64,7 +64,11 @@ make_smooths <- function(parsed, frame, weights, env) {
   )
   data <- smooth_data(shared, frame)
   made <- function(code) {
-    asking_mgcv(code, parsed$spec$label, "It needs numbers, with at least {.arg k} distinct values.")
+    asking_mgcv(
+      code,
+      parsed$spec$label,
+      "It needs numbers, with at least {.arg k} distinct values."
+    )
   }
   bases <- made(mgcv::smoothCon(parsed$spec, data, absorb.cons = TRUE, modCon = 3))
   lapply(bases, function(basis) {

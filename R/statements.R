@@ -130,7 +130,16 @@ base_name <- function(expr) {
 # The name of a statement's call, or "" if it has the wrong parts, as one that code built may have.
 statement_name <- function(expr) {
   name <- call_name(expr)
-  sizes <- switch(name, `~` = 2:3, `<-` = , `=` = 3, target = 2, `for` = 4, `if` = 3:4, length(expr))
+  sizes <- switch(
+    name,
+    `~` = 2:3,
+    `<-` = ,
+    `=` = 3,
+    target = 2,
+    `for` = 4,
+    `if` = 3:4,
+    length(expr)
+  )
   whole <- nzchar(name) &&
     length(expr) %in% sizes &&
     !any(vapply(as.list(expr), is_empty_argument, NA)) &&

@@ -175,9 +175,16 @@ linear_parts <- function(fit, information, rotation, ndraws = 2000) {
   columns <- lapply(match(names(fit$table), names(fit$kinds)), function(j) {
     size <- nrow(information[[j]])
     noise <- matrix(rnorm(size * ndraws / 2), size)
-    draws <- t(
-      backsolve(chol(information[[j]]), cbind(noise, -noise)) + estimates[j, seq_len(size)]
-    )
+    root <- tryCatch(chol(information[[j]]), error = function(error) {
+      refuse(
+        c(
+          "The loadings of {.var {names(fit$kinds)[j]}} can't be computed.",
+          i = "Look for extreme values in it."
+        ),
+        "numerical_failure"
+      )
+    })
+    draws <- t(backsolve(root, cbind(noise, -noise)) + estimates[j, seq_len(size)])
     list(
       loading = fit$scales[j] * draws[, seq_len(k), drop = FALSE] %*% turn,
       intercept = fit$scales[j] * draws[, k + 1] + if (size > k + 1) fit$centres[j] else 0,

@@ -51,7 +51,10 @@ vi_mixture <- function(
   covariance <- check_choice(covariance, c("auto", covariance_kinds))
   read <- read_columns(formula, data, counts, parent.frame(), "vi_mixture")
   table <- read$table
-  weights <- eval(substitute(weights), as.list(if (!is.matrix(data)) data), parent.frame()) %||%
+  written <- substitute(weights)
+  columns <- as.list(if (!is.matrix(data)) data)
+  env <- parent.frame()
+  weights <- naming_unknowns(eval(written, columns, env), list(written), columns, env, "data") %||%
     rep(1, nrow(table))
   ok <- is.numeric(weights) &&
     length(weights) == nrow(table) &&

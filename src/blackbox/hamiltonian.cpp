@@ -25,9 +25,9 @@ struct Chains {
   BatchMatrix t;
   RandomStream random;
   BatchMatrix gradient{};
-  LaneArray values{};
+  LaneArray values = LaneArray::Zero();
   double log_step = 0;
-  LaneArray accepted{};
+  LaneArray accepted = LaneArray::Zero();
   double divergences = 0;
   double walled = 0;  // moves that ended where the density is zero
   double evaluations = 0;

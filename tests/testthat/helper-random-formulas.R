@@ -45,13 +45,55 @@ random_family <- function() {
 random_fixed_term <- function() {
   mostly(
     c(
-      "x", "x", "x", "z", "z", "f", "f", "b", "u", "x * f", "x:z", "f:b", "f / x", "(x + z)^2",
-      "I(x^2)", "log(u)", "poly(z, 2)", "scale(x)", "factor(h)", "cut(z, 3)", "splines::ns(z, 2)",
-      "I(x > 0)", "0", "1", ".", "offset(log(u))", "offset(z)"
+      "x",
+      "x",
+      "x",
+      "z",
+      "z",
+      "f",
+      "f",
+      "b",
+      "u",
+      "x * f",
+      "x:z",
+      "f:b",
+      "f / x",
+      "(x + z)^2",
+      "I(x^2)",
+      "log(u)",
+      "poly(z, 2)",
+      "scale(x)",
+      "factor(h)",
+      "cut(z, 3)",
+      "splines::ns(z, 2)",
+      "I(x > 0)",
+      "0",
+      "1",
+      ".",
+      "offset(log(u))",
+      "offset(z)"
     ),
     c(
-      "absent", "log(x)", "1 / x", "I(1 / k)", "poly(h, 9)", "y", "x^z", "2", '"x"', "x[1:3]", "I(1)",
-      "nowhere(x)", "offset(f)", "offset()", "x:y", "g:h:f", "-x", "NULL", "(z ~ x)", "mean"
+      "absent",
+      "log(x)",
+      "1 / x",
+      "I(1 / k)",
+      "poly(h, 9)",
+      "y",
+      "x^z",
+      "2",
+      '"x"',
+      "x[1:3]",
+      "I(1)",
+      "nowhere(x)",
+      "offset(f)",
+      "offset()",
+      "x:y",
+      "g:h:f",
+      "-x",
+      "NULL",
+      "(z ~ x)",
+      "mean"
     ),
     0.04
   )
@@ -60,13 +102,37 @@ random_fixed_term <- function() {
 random_group_term <- function() {
   mostly(
     c(
-      "(1 | g)", "(1 | g)", "(1 | g)", "(1 | h)", "(1 | h)", "(x | g)", "(x || g)", "(0 + z | h)",
-      "(1 | g / h)", "(1 | g:f)", "(b | h)", "(1 | factor(k))"
+      "(1 | g)",
+      "(1 | g)",
+      "(1 | g)",
+      "(1 | h)",
+      "(1 | h)",
+      "(x | g)",
+      "(x || g)",
+      "(0 + z | h)",
+      "(1 | g / h)",
+      "(1 | g:f)",
+      "(b | h)",
+      "(1 | factor(k))"
     ),
     c(
-      "(1 | 1)", "(0 | g)", "(g | g)", "(1 | x)", "x:(1 | g)", "(1 | g | h)", "(. | g)", "(1 | .)",
-      "(y | g)", "(1 | y)", "(s(x) | g)", "(offset(z) | g)", "(1 | g + h)", "ar1(x | g)", "(2 | g)",
-      '(1 | "g")', "(1 | poly(z, 2))"
+      "(1 | 1)",
+      "(0 | g)",
+      "(g | g)",
+      "(1 | x)",
+      "x:(1 | g)",
+      "(1 | g | h)",
+      "(. | g)",
+      "(1 | .)",
+      "(y | g)",
+      "(1 | y)",
+      "(s(x) | g)",
+      "(offset(z) | g)",
+      "(1 | g + h)",
+      "ar1(x | g)",
+      "(2 | g)",
+      '(1 | "g")',
+      "(1 | poly(z, 2))"
     ),
     0.1
   )
@@ -75,12 +141,30 @@ random_group_term <- function() {
 random_smooth <- function() {
   mostly(
     c(
-      "s(x)", "s(z, k = 4)", "s(x, k = 5)", 's(z, bs = "cr", k = 4)', "s(z, by = f, k = 4)",
-      "s(x, by = u, k = 4)", "t2(x, z, k = 3)", 's(g, bs = "re")', "s(log(u), k = 4)"
+      "s(x)",
+      "s(z, k = 4)",
+      "s(x, k = 5)",
+      's(z, bs = "cr", k = 4)',
+      "s(z, by = f, k = 4)",
+      "s(x, by = u, k = 4)",
+      "t2(x, z, k = 3)",
+      's(g, bs = "re")',
+      "s(log(u), k = 4)"
     ),
     c(
-      "s()", "s(f)", "s(x, k = 1)", "s(x, k = absent)", "te(x, z)", 's(x, bs = "none")', "s(x):f",
-      "s(x, x)", "s(z, k = 4, fx = TRUE)", 's(x, f, bs = "fs", k = 3)', "s(.)", "s(y, k = 4)", "s(1)"
+      "s()",
+      "s(f)",
+      "s(x, k = 1)",
+      "s(x, k = absent)",
+      "te(x, z)",
+      's(x, bs = "none")',
+      "s(x):f",
+      "s(x, x)",
+      "s(z, k = 4, fx = TRUE)",
+      's(x, f, bs = "fs", k = 3)',
+      "s(.)",
+      "s(y, k = 4)",
+      "s(1)"
     ),
     0.15
   )
@@ -90,14 +174,28 @@ random_prior <- function(terms, family) {
   scale <- function() mostly(c("1", "0.1", "10"), c("1e-12", "1e12", "1e-300", "1e300"), 0.1)
   real <- c("normal(0, %s)", "normal(3, %s)", "student_t(3, 0, %s)", "cauchy(0, %s)")
   positive <- c(
-    "exponential(%s)", "normal(0, %s)", "gamma(2, %s)", "lognormal(0, %s)", "uniform(0, %s)",
+    "exponential(%s)",
+    "normal(0, %s)",
+    "gamma(2, %s)",
+    "lognormal(0, %s)",
+    "uniform(0, %s)",
     "inv_gamma(2, %s)"
   )
   rare <- c("horseshoe(1, %s)", "normal(0, %s, lower = 0)", "flat()", "double_exponential(0, %s)")
   wrong <- c(
-    "normal(0)", "normal(0, -1)", "poisson(1)", "normal(0, absent)", "lkj(2)", "3", "normal(1:2, 1)",
-    "normal(0, 1, lower = NA)", 'normal(0, 1, upper = "a")', "uniform(-2, -1)", "normal(NULL, 1)",
-    "normal(0, 1, lower = 50)", "horseshoe(0)"
+    "normal(0)",
+    "normal(0, -1)",
+    "poisson(1)",
+    "normal(0, absent)",
+    "lkj(2)",
+    "3",
+    "normal(1:2, 1)",
+    "normal(0, 1, lower = NA)",
+    'normal(0, 1, upper = "a")',
+    "uniform(-2, -1)",
+    "normal(NULL, 1)",
+    "normal(0, 1, lower = 50)",
+    "horseshoe(0)"
   )
   has <- function(pattern, text = terms) any(grepl(pattern, text))
   targets <- c(
@@ -114,7 +212,13 @@ random_prior <- function(terms, family) {
     if (has("zero", family)) "zi"
   )
   priors <- vapply(unique(any_of(targets, any_of(1:2))), FUN.VALUE = "", function(target) {
-    usual <- if (target == "cor") "lkj_corr(%s)" else if (has("^b", target)) real else positive
+    usual <- if (target == "cor") {
+      "lkj_corr(%s)"
+    } else if (has("^b", target)) {
+      real
+    } else {
+      positive
+    }
     right <- sub("%s", scale(), mostly(usual, c(rare, rare, wrong), 0.2), fixed = TRUE)
     paste(mostly(target, c("b_absent", "cor", "b[1]", "1", ""), 0.03), "~", right)
   })
@@ -129,7 +233,11 @@ random_regression <- function() {
     if (happens(0.1)) random_smooth()
   )
   left <- if (family[2] == "successes") one_of("cbind(y, n - y)", "y / n") else "y"
-  left <- mostly(left, c("", "1", "log(y)", "cbind(y, x)", "y > 0", "factor(y)", ".", "y | n"), 0.03)
+  left <- mostly(
+    left,
+    c("", "1", "log(y)", "cbind(y, x)", "y > 0", "factor(y)", ".", "y | n"),
+    0.03
+  )
   weights <- mostly(c("w", "u", "w - 1"), c("x", '"w"', "1:2", "f", "0 * w", "NA"), 0.1)
   call <- call_text(
     "vi_glm",
@@ -138,7 +246,11 @@ random_regression <- function() {
     family[1],
     if (left == "y / n") "weights = n" else now_and_then(0.15, "weights", weights),
     now_and_then(0.08, "offset", mostly(c("z", "log(u)"), c("1", "f", "log(k)", "1e3 * z"), 0.2)),
-    now_and_then(0.05, "subset", mostly(c("z > -1", "-1", 'f != "a"'), c("z > 9", "1:99", "f"), 0.2)),
+    now_and_then(
+      0.05,
+      "subset",
+      mostly(c("z > -1", "-1", 'f != "a"'), c("z > 9", "1:99", "f"), 0.2)
+    ),
     now_and_then(0.05, "na.action", one_of("na.exclude", "na.fail", "na.pass", "NULL")),
     now_and_then(
       0.1 * any(terms %in% c("f", "x * f", "f:b")),
@@ -161,7 +273,10 @@ random_control <- function(..., always = NULL) {
 random_columns <- function(usual, size) {
   columns <- any_of(usual, size)
   wrong <- c("x:z", "(1 | g)", "s(x)", "absent", "0", "offset(z)", "log(x)", "g", "2", "poly(z, 2)")
-  paste(c(mostly(columns[1], ".", 0.1), columns[-1], if (happens(0.1)) any_of(wrong)), collapse = " + ")
+  paste(
+    c(mostly(columns[1], ".", 0.1), columns[-1], if (happens(0.1)) any_of(wrong)),
+    collapse = " + "
+  )
 }
 
 random_selection <- function() {

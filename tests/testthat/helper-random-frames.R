@@ -32,7 +32,20 @@ at_random <- function(x, value, size = 1) {
 
 as_numbers <- function(x) if (is.numeric(x)) x else as.double(as.factor(x))
 
-odd_levels <- c("", " ", "NA", "a,b", "[1]", "{x}", "caf\u00e9", "1e5", "100000", "a_b", "%s", "a\nb")
+odd_levels <- c(
+  "",
+  " ",
+  "NA",
+  "a,b",
+  "[1]",
+  "{x}",
+  "caf\u00e9",
+  "1e5",
+  "100000",
+  "a_b",
+  "%s",
+  "a\nb"
+)
 
 # Each takes a column, and the frame that it is from.
 column_flaws <- list(
@@ -73,15 +86,34 @@ column_flaws <- list(
 )
 
 odd_names <- c(
-  "my var", "2x", "a:b", "{x}", "x[1]", "if", "Intercept", "(Intercept)", "(weights)", "sigma", "T",
-  "c", "data", "weights", "a|b", "fb", "%d", "log(u)", "a`b", ".x"
+  "my var",
+  "2x",
+  "a:b",
+  "{x}",
+  "x[1]",
+  "if",
+  "Intercept",
+  "(Intercept)",
+  "(weights)",
+  "sigma",
+  "T",
+  "c",
+  "data",
+  "weights",
+  "a|b",
+  "fb",
+  "%d",
+  "log(u)",
+  "a`b",
+  ".x"
 )
 
 # Spoils some of the columns that `call` uses, and perhaps their rows and names. Returns the `call`, its
 # `data` and the names of the `flaws`.
 spoil_case <- function(call, tidy) {
   # Flaws that are nearly always refused are rarer, so that most cases reach an engine.
-  fatal <- names(column_flaws) %in% c("list", "frame", "complex", "infinite", "matrix", "most_missing")
+  fatal <- names(column_flaws) %in%
+    c("list", "frame", "complex", "infinite", "matrix", "most_missing")
   used <- intersect(names(tidy), all.vars(call))
   if ("." %in% all.vars(call)) {
     used <- union(used, c("x", "z", "u", "b"))

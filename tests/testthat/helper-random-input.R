@@ -60,15 +60,30 @@ unsound_results <- function(fit, d) {
 }
 
 # Formatting a message takes longer than most fits.
-condition_text <- function(condition) gsub("\\s+", " ", paste(c(condition$message, condition$body), collapse = " "))
+condition_text <- function(condition) {
+  gsub("\\s+", " ", paste(c(condition$message, condition$body), collapse = " "))
+}
 
 # A class does not excuse a message that leaks from the package's insides. R's complaints about code are
 # fair only where the user's own code was `damaged`.
 is_own_error <- function(error, damaged) {
-  leaks <- c("Not compatible with", "Expecting a", "map::at", "_M_range", "std::", "elbo_traced", "C stack")
+  leaks <- c(
+    "Not compatible with",
+    "Expecting a",
+    "map::at",
+    "_M_range",
+    "std::",
+    "elbo_traced",
+    "C stack"
+  )
   about_code <- c(
-    "TRUE/FALSE needed", "argument is of length zero", "the condition has length", "out of bounds",
-    "with no default", "unused argument", "attempt to"
+    "TRUE/FALSE needed",
+    "argument is of length zero",
+    "the condition has length",
+    "out of bounds",
+    "with no default",
+    "unused argument",
+    "attempt to"
   )
   inherits(error, "elbo_error") &&
     !grepl(paste(c(leaks, if (!damaged) about_code), collapse = "|"), condition_text(error))
@@ -87,7 +102,9 @@ run_case <- function(seed) {
         faults <- c(sprintf("not finite: %s", unsound_results(fit, case$data)), faults)
       }),
       error = function(error) {
-        if (is_own_error(error, case$damaged) && (is.null(fit) || inherits(error, "elbo_overflow"))) {
+        if (
+          is_own_error(error, case$damaged) && (is.null(fit) || inherits(error, "elbo_overflow"))
+        ) {
           refusal <<- condition_text(error)
         } else {
           stage <- if (is.null(fit)) "error:" else "error after the fit:"

@@ -3,11 +3,21 @@
 real_prior <- function() {
   mostly(
     c(
-      "normal(0, 1)", "normal(0, 1)", "normal(1, 3)", "student_t(4, 0, 1)", "logistic(0, 1)",
-      "uniform(-3, 3)", "normal(0, 2, lower = -1)", "normal(0, 1, lower = -2, upper = 2)"
+      "normal(0, 1)",
+      "normal(0, 1)",
+      "normal(1, 3)",
+      "student_t(4, 0, 1)",
+      "logistic(0, 1)",
+      "uniform(-3, 3)",
+      "normal(0, 2, lower = -1)",
+      "normal(0, 1, lower = -2, upper = 2)"
     ),
     c(
-      "flat()", "cauchy(0, 1)", "double_exponential(0, 1)", "normal(0, 1e6)", "normal(0, 1e-9)",
+      "flat()",
+      "cauchy(0, 1)",
+      "double_exponential(0, 1)",
+      "normal(0, 1e6)",
+      "normal(0, 1e-9)",
       "mixture(c(0.5, 0.5), normal(-1, 1), normal(1, 1))"
     ),
     0.1
@@ -17,8 +27,14 @@ real_prior <- function() {
 positive_prior <- function() {
   mostly(
     c(
-      "exponential(1)", "lognormal(0, 1)", "gamma(2, 2)", "inv_gamma(3, 2)", "weibull(2, 1)",
-      "normal(0, 1, lower = 0)", "uniform(0, 5)", "beta(2, 2)"
+      "exponential(1)",
+      "lognormal(0, 1)",
+      "gamma(2, 2)",
+      "inv_gamma(3, 2)",
+      "weibull(2, 1)",
+      "normal(0, 1, lower = 0)",
+      "uniform(0, 5)",
+      "beta(2, 2)"
     ),
     c("flat(lower = 0)", "cauchy(0, 1, lower = 0)", "gamma(0.01, 0.01)", "normal(1, 1)"),
     0.08
@@ -32,9 +48,22 @@ random_expression <- function(depth) {
   }
   form <- mostly(
     c(
-      "-%s", "%s / 2", "tanh(%s)", "plogis(%s)", "pnorm(%s)", "log1p(exp(%s))", "(%s + x)", "rev(%s)",
-      "ifelse(b, %s, 0)", "cumsum(%s) / N", "(z + mean(%s))", "rowSums(cbind(%s, z))", "c(%s)[N:1]",
-      "drop(t(%s))", "c(0, diff(%s))", "(x + log_sum_exp(%s))"
+      "-%s",
+      "%s / 2",
+      "tanh(%s)",
+      "plogis(%s)",
+      "pnorm(%s)",
+      "log1p(exp(%s))",
+      "(%s + x)",
+      "rev(%s)",
+      "ifelse(b, %s, 0)",
+      "cumsum(%s) / N",
+      "(z + mean(%s))",
+      "rowSums(cbind(%s, z))",
+      "c(%s)[N:1]",
+      "drop(t(%s))",
+      "c(0, diff(%s))",
+      "(x + log_sum_exp(%s))"
     ),
     c("exp(%s)", "log(%s)", "sqrt(%s)", "(%s)^2", "abs(%s)", "1 / (%s)", "pmax(%s, 0)", "u^(%s)"),
     0.15
@@ -84,7 +113,10 @@ random_likelihood <- function() {
     scaled("real", "y ~ normal(eta, s / sqrt(w))"),
     scaled("real", one_of("y ~ student_t(4, eta, s)", "y ~ logistic(eta, s)")),
     scaled("real", "for (i in 1:N) if (k[i] > 0) y[i] ~ normal(eta[i], s)"),
-    scaled("real", "target(ifelse(b, dnorm(y, eta, s, log = TRUE), pnorm(y, eta, s, log.p = TRUE)))"),
+    scaled(
+      "real",
+      "target(ifelse(b, dnorm(y, eta, s, log = TRUE), pnorm(y, eta, s, log.p = TRUE)))"
+    ),
     scaled("real", "y ~ mixture(c(0.9, 0.1), normal(eta, s), normal(0, 10))"),
     scaled("real", "cbind(y, z) ~ multi_normal(cbind(eta, 0), diag(c(s, 1)))"),
     scaled("positive", one_of("y ~ lognormal(eta, s)", "log(y) ~ normal(eta, s)")),
@@ -102,24 +134,100 @@ random_likelihood <- function() {
 }
 
 stray_values <- c(
-  "0", "-1", "2.5", "1e300", "1e-300", "NA", "Inf", "NULL", "TRUE", '"a"', "1:3", "numeric(0)", "absent",
-  "x", "f", "y", "N", "mu", "eta", "diag(2)", "list(1)", "mean", "normal(0, 1)", "function(x) x"
+  "0",
+  "-1",
+  "2.5",
+  "1e300",
+  "1e-300",
+  "NA",
+  "Inf",
+  "NULL",
+  "TRUE",
+  '"a"',
+  "1:3",
+  "numeric(0)",
+  "absent",
+  "x",
+  "f",
+  "y",
+  "N",
+  "mu",
+  "eta",
+  "diag(2)",
+  "list(1)",
+  "mean",
+  "normal(0, 1)",
+  "function(x) x"
 )
 
 stray_functions <- c(
-  "normal", "gamma", "poisson", "uniform", "binomial", "categorical", "dirichlet", "multi_normal",
-  "lkj_corr", "mixture", "flat", "exp", "log", "sum", "c", "t", "rep", "matrix", "diag", "chol", "solve",
-  "outer", "sort", "nowhere", "target", "ifelse", "dnorm", "[", "[[", "$", "%*%", "^", "<", "~", "<-", "{",
-  "if", "for"
+  "normal",
+  "gamma",
+  "poisson",
+  "uniform",
+  "binomial",
+  "categorical",
+  "dirichlet",
+  "multi_normal",
+  "lkj_corr",
+  "mixture",
+  "flat",
+  "exp",
+  "log",
+  "sum",
+  "c",
+  "t",
+  "rep",
+  "matrix",
+  "diag",
+  "chol",
+  "solve",
+  "outer",
+  "sort",
+  "nowhere",
+  "target",
+  "ifelse",
+  "dnorm",
+  "[",
+  "[[",
+  "$",
+  "%*%",
+  "^",
+  "<",
+  "~",
+  "<-",
+  "{",
+  "if",
+  "for"
 )
 
 stray_statements <- c(
-  "3", "mu", "~ normal(0, 1)", "target()", "target(mu^2)", "target(-Inf)", "target(log(mu))",
-  "while (TRUE) mu", "for (i in mu) target(i)", "for (i in NULL) target(mu)", "if (mu > 0) target(1)",
-  "if (NA) target(1)", "spare ~ flat()", "spare[0] ~ normal(0, 1)", "spare[] ~ normal(0, 1)",
-  "spare[2, 2, 2] ~ normal(mu, 1)", "spare[1] <- mu", "mu <- 1", "y <- mu", "eta ~ normal(0, 1)",
-  "eta[N + 1] <- mu", "spare ~ normal(0, 1, lower = mu, upper = -mu)", "mu + 1 ~ normal(0, 1)",
-  "spare ~ normal(0, 1, lower = 40)", "spare ~ binomial(3, plogis(mu))", "names(eta) <- 1"
+  "3",
+  "mu",
+  "~ normal(0, 1)",
+  "target()",
+  "target(mu^2)",
+  "target(-Inf)",
+  "target(log(mu))",
+  "while (TRUE) mu",
+  "for (i in mu) target(i)",
+  "for (i in NULL) target(mu)",
+  "if (mu > 0) target(1)",
+  "if (NA) target(1)",
+  "spare ~ flat()",
+  "spare[0] ~ normal(0, 1)",
+  "spare[] ~ normal(0, 1)",
+  "spare[2, 2, 2] ~ normal(mu, 1)",
+  "spare[1] <- mu",
+  "mu <- 1",
+  "y <- mu",
+  "eta ~ normal(0, 1)",
+  "eta[N + 1] <- mu",
+  "spare ~ normal(0, 1, lower = mu, upper = -mu)",
+  "mu + 1 ~ normal(0, 1)",
+  "spare ~ normal(0, 1, lower = 40)",
+  "spare ~ binomial(3, plogis(mu))",
+  "names(eta) <- 1"
 )
 
 # Changes one place in a call, at any depth.
@@ -157,8 +265,16 @@ damage_model <- function(statements) {
 
 random_model <- function() {
   kinds <- c(
-    slope = 4, expression = 6, product = 2, levels = 2, centred = 1, scaled = 1, walk = 1,
-    correlated = 1, simplex = 1, discrete = 1
+    slope = 4,
+    expression = 6,
+    product = 2,
+    levels = 2,
+    centred = 1,
+    scaled = 1,
+    walk = 1,
+    correlated = 1,
+    simplex = 1,
+    discrete = 1
   )
   parts <- lapply(sample(names(kinds), one_of(1, 1, 1, 2), prob = kinds), random_part)
   terms <- vapply(parts, function(part) part[length(part)], "")
@@ -185,8 +301,13 @@ random_model <- function() {
     now_and_then(0.1, "approx", one_of('"meanfield"', '"fullrank"', '"lowrank"', '"flow"')),
     now_and_then(0.05, "divergence", one_of('"forward"', "0.5", "2")),
     random_control(
-      "correct = FALSE", "max_iter = 2", 'estimator = "score"', 'optimizer = "adam"',
-      'optimizer = "natural"', 'optimizer = "sgd"', "batch_size = 8"
+      "correct = FALSE",
+      "max_iter = 2",
+      'estimator = "score"',
+      'optimizer = "adam"',
+      'optimizer = "natural"',
+      'optimizer = "sgd"',
+      "batch_size = 8"
     )
   ))
   call[[2]] <- as.call(c(as.name("{"), if (happens(0.2)) sample(statements) else statements))

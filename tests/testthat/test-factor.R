@@ -107,7 +107,12 @@ test_that("numbers beside binary items reach the maximum likelihood", {
     items <- exp(y %*% eta - rep(colSums(log1p(exp(eta))), each = 500))
     -sum(log((items * dnorm(outer(x, p[1] * nodes + p[5], "-"), sd = p[9])) %*% dnorm(nodes)))
   }
-  best <- optim(rep(c(1, 0, 0.7), c(4, 4, 1)), loss, method = "L-BFGS-B", lower = c(rep(-9, 8), 0.3))
+  best <- optim(
+    rep(c(1, 0, 0.7), c(4, 4, 1)),
+    loss,
+    method = "L-BFGS-B",
+    lower = c(rep(-9, 8), 0.3)
+  )
   expect_near(unlist(coef(vi_factor(~ x + y))), best$par, 0.01)
 })
 
