@@ -196,12 +196,14 @@ stan_source <- function(model, init) {
     first <- rstan::constrain_pars(model, draws[1, ])
     shapes <- lapply(first, function(x) list(size = dim(x)))
     names <- unlist(Map(element_names, names(first), shapes)[lengths(first) > 0], use.names = FALSE)
-    matrix(
+    values <- matrix(
       apply(draws, 1, instance$constrain_pars),
       nrow(draws),
       byrow = TRUE,
       dimnames = list(NULL, names)
     )
+    # A program that serves several models leaves the quantities that this one lacks at NaN or infinity.
+    values[, colSums(is.finite(values)) > 0, drop = FALSE]
   }
   source
 }

@@ -7,7 +7,6 @@ batch_rows <- 50000
 # Reads the source once. Returns its outline, as outline.R describes, or NULL if it has no rows.
 scan_holding <- function(holding, given) {
   reader <- holding$reader
-  on.exit(reader$close())
   engine <- engine_settings(given$control)
   size <- given$control$chunk_rows %||% batch_rows
   next_batch <- reader$start(intersect(reader$columns, model_names(given)), size)
@@ -37,6 +36,9 @@ open_holding <- function(holding, data) {
 }
 
 close_holding <- function(holding) {
+  if (!is.null(holding$reader)) {
+    holding$reader$close()
+  }
   if (!is.null(holding$shard)) {
     core_close_shard(holding$shard)
   }
@@ -98,8 +100,7 @@ holding_rows <- function(holding, model, warm) {
     return(list(parts = parts, part = part, folder = holding$folder))
   }
   # Each bucket takes a run of levels. It should be large beside the sums that its chunks return.
-  sparse <- sum(effect_counts(model$structure)[model$structure$sparse + 1])
-  size <- model$control$chunk_rows %||% max(batch_rows, 4 * sparse)
+  size <- model$control$chunk_rows %||% max(batch_rows, 4 * sparse_effects(model$structure))
   before <- cumsum(as.double(holding$totals$counts[[top]])) - holding$totals$counts[[top]]
   bucket_of <- as.integer(before %/% size) + 1L
   paths <- tempfile(sprintf("bucket%d-", seq_len(max(bucket_of))), holding$folder)

@@ -48,16 +48,16 @@ fit_scattered <- function(given, data, subset, na_action, previous) {
   whole <- vapply(seq_along(fit$groupings), FUN.VALUE = NA, function(f) {
     all(Reduce(`+`, lapply(totals, function(own) own$counts[[f]] > 0)) == 1)
   })
-  fit$structure <- model$structure <- with_roles(
-    fit,
-    lapply(fit$groupings, match_levels, members),
-    whole
-  )
+  nesting <- list(levels = lapply(fit$groupings, match_levels, members), whole = whole)
   model$control <- request$control
   warm <- warm_start(previous, fit)
   engine <- engine_settings(given$control)
   engine$threads <- if (remote) 1L else engine$threads
-  fit <- fit_checked(fit, function() link$rows(model, warm), warm, engine)
+  rows <- function(fit) {
+    model[c("basis", "structure")] <- fit[c("basis", "structure")]
+    link$rows(model, warm)
+  }
+  fit <- fit_structured(fit, nesting, rows, warm, engine)
   fit$diagnostics$traffic <- link$traffic()
   warn_if_doubtful(fit)
 }

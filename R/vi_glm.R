@@ -204,24 +204,35 @@ fit_frame <- function(given, frame, previous = NULL) {
 
   result <- NULL
   if (!needs_graph(fit)) {
-    result <- fit
-    result$structure <- with_roles(fit, rows$levels, TRUE)
-    result <- fit_checked(
-      result,
-      function() list(parts = 1L, part = function(i) built, folder = ""),
+    in_one_part <- function(fit) {
+      built$design$basis <- fit$basis$basis
+      list(parts = 1L, part = function(i) built, folder = "")
+    }
+    result <- fit_structured(
+      fit,
+      list(levels = rows$levels, whole = TRUE),
+      in_one_part,
       warm,
       engine
     )
   }
-  # The black-box engine is slower, but reaches posteriors that are too irregular for this one.
-  affordable <- is_default(fit$request) && fit$nobs <= 20000 && fit$control$max_iter >= 100
-  if (is.null(result) || (!result$diagnostics$reliable && (is_unusual(fit) || affordable))) {
+  if (is.null(result) || deserves_graph(result)) {
     check_method(fit)
     built$observed <- c(as_observed(rows$response), rows$response["offset"])
     second <- fit_by_graph(fit, built, engine)
     if (is.null(result) || second$diagnostics$reliable) result <- second
   }
   warn_if_doubtful(result)
+}
+
+# The black-box engine is slower, but reaches posteriors that are too irregular for the structured one.
+deserves_graph <- function(fit) {
+  affordable <- is_default(fit$request) && fit$nobs <= 20000 && fit$control$max_iter >= 100
+  # The sparse method misses the skew of levels with so few rows, which can move a scale by 0.15 sd.
+  rough <- fit$control$crossed == "auto" &&
+    !is_scaled(fit) &&
+    fit$nobs < 8 * sparse_effects(fit$structure)
+  (affordable && rough) || (!fit$diagnostics$reliable && (affordable || is_unusual(fit)))
 }
 
 is_default <- function(method) {
@@ -263,40 +274,6 @@ resolve_method <- function(approx, divergence, control) {
     max_iter = control$max_iter,
     tolerance = control$tolerance
   )
-}
-
-# An uncorrected q has no check of its own, so the corrected one is fitted beside it. `rows()` gives the rows
-# as the core takes them.
-fit_checked <- function(fit, rows, warm, engine) {
-  check_method(fit)
-  method <- c(fit$request, warm$method)
-  result <- fit_posterior(fit, rows(), method, engine)
-  if (method$correct) {
-    return(result)
-  }
-  method[c("approx", "divergence", "correct")] <- list("structured", "forward", TRUE)
-  judge_against(result, fit_posterior(fit, rows(), method, engine))
-}
-
-fit_posterior <- function(fit, rows, method, engine) {
-  result <- tryCatch(
-    core_fit_regression(rows, fit$structure, method, engine),
-    `std::domain_error` = function(error) {
-      refuse(
-        c(
-          "The likelihood of {.var {names(fit$frame)[1]}} can't be computed.",
-          i = "Look for extreme values in it, in the offset and in the weights."
-        ),
-        "numerical_failure"
-      )
-    }
-  )
-  fit$method <- method[c("approx", "divergence", "correct")]
-  fit$posterior <- result[c("theta", "globals", "weights", "local", "effects")]
-  fit$posterior$theta_points <- result$report$theta_points
-  fit$diagnostics <- new_diagnostics(result$report, fit$response$log_constant, result$simd)
-  fit$diagnostics$sweeps <- result$sweeps
-  fit
 }
 
 # Gives every formula in the fit an environment that holds only what the formulas use.

@@ -7,6 +7,9 @@
 #' Keep each group of the factor with the most levels on one worker. A factor whose groups are split is
 #' treated as a crossed one, which sends more and is less exact for small groups.
 #'
+#' A fit takes hundreds of small exchanges. [parallelly::makeClusterPSOCK()] sends them at once, where the
+#' sockets of [parallel::makeCluster()] may hold each back for 40 ms.
+#'
 #' If a worker dies, the fit stops with an error. It never answers from part of the data.
 #'
 #' @param cluster A cluster made by [parallel::makeCluster()], `mirai::make_cluster()` or the like. Each worker
@@ -17,7 +20,7 @@
 #' @return A list of class `elbo_shards`.
 #' @examples
 #' \donttest{
-#' cluster <- parallel::makeCluster(2)
+#' cluster <- parallelly::makeClusterPSOCK(2)
 #' own_rows <- function(worker) subset(ChickWeight, as.integer(Chick) %% 2 == worker - 1)
 #' vi_glm(weight ~ Time + (1 | Chick), vi_shards(cluster, own_rows), control = vi_control(threads = 1))
 #' parallel::stopCluster(cluster)
@@ -106,7 +109,7 @@ cluster_link <- function(cluster) {
   everyone <- cluster
   list(
     ask = ask,
-    keep = function(which) cluster <<- cluster[which],
+    keep = function(which) cluster <<- structure(unclass(cluster)[which], class = class(cluster)),
     rows = function(model, warm) {
       ask("open_shard", model, warm)
       list(exchange = exchange)

@@ -31,8 +31,10 @@ Vector weighted_quantiles(const Vector& values, const std::vector<double>& weigh
   std::vector<double> distinct;
   std::vector<double> ranks;
   double below = 0;
+  // Mirrored draws tie up to rounding, which must not decide whether they count as one value.
+  const double tie = 1e-9 * (sorted[3 * sorted.size() / 4].first - sorted[sorted.size() / 4].first);
   for (const auto& [value, weight] : sorted) {
-    if (distinct.empty() || value != distinct.back()) {
+    if (distinct.empty() || !(value <= distinct.back() + tie)) {
       distinct.push_back(value);
       ranks.push_back(below);
     }

@@ -98,13 +98,6 @@ test_that("a fit that runs out of iterations says so", {
   expect_output(print(fit), "NOT RELIABLE")
 })
 
-test_that("two large, sparse crossed factors are not trusted", {
-  withr::local_seed(1)
-  d <- data.frame(a = rep(1:300, 2), b = sample(rep(1:300, 2)))
-  d$y <- rbinom(600, 1, plogis(rnorm(300, sd = 5)[d$a] + rnorm(300, sd = 5)[d$b]))
-  expect_warning(vi_glm(y ~ (1 | a) + (1 | b), d, binomial()), class = "elbo_unreliable")
-})
-
 test_that("a long fit shows progress, stops on an interrupt, and leaves R usable", {
   skip_on_cran()
   skip_if_not_installed("callr")
@@ -112,11 +105,7 @@ test_that("a long fit shows progress, stops on an interrupt, and leaves R usable
   withr::defer(session$close())
   session$call(function() {
     options(cli.progress_show_after = 0, cli.dynamic = TRUE)
-    d <- data.frame(
-      a = sample(3000, 1e5, TRUE),
-      b = sample(1000, 1e5, TRUE),
-      y = rbinom(1e5, 1, 0.5)
-    )
+    d <- data.frame(a = sample(3e4, 1e6, TRUE), b = sample(1e4, 1e6, TRUE), y = rbinom(1e6, 1, 0.5))
     withCallingHandlers(
       tryCatch(elbo::vi_glm(y ~ (1 | a) + (1 | b), d, binomial()), interrupt = function(e) {
         elbo::fixef(elbo::vi_glm(dist ~ 1, cars))

@@ -86,7 +86,11 @@ test_that("models past a limit are refused at once", {
     class = "elbo_too_large"
   )
   d <- data.frame(y = 1:1e4, a = rep(1:5000, 2), b = rep(1:5000, each = 2))
-  expect_error(vi_glm(y ~ (1 | a) + (1 | b), d), "limit is 4000", class = "elbo_too_large")
+  expect_error(
+    vi_glm(y ~ (1 | a) + (1 | b), d, control = vi_control(crossed = "dense")),
+    "limit is 4000",
+    class = "elbo_too_large"
+  )
 })
 
 test_that("settings are checked", {

@@ -1,12 +1,21 @@
 # Errors are in units of NUTS's sds, after allowing two standard errors for NUTS's own noise.
 cases <- c(reference_cases, prior_cases)
+cases$few_crossed_sparse <- cases$few_crossed
 for (name in names(cases)) {
   test_that(paste("the posterior is the one that NUTS finds:", name), {
     skip_without("lme4", "glmmTMB", "MASS", "mgcv", "posterior")
     withr::local_seed(1)
     case <- cases[[name]]()
-    nuts <- read.csv(test_path("reference", paste0(name, ".csv")))
-    fit <- vi_glm(case$formula, case$data, case$family, weights = w, prior = case$prior)
+    nuts <- read.csv(test_path("reference", paste0(sub("_sparse", "", name), ".csv")))
+    control <- vi_control(crossed = if (endsWith(name, "_sparse")) "sparse" else "auto")
+    fit <- vi_glm(
+      case$formula,
+      case$data,
+      case$family,
+      weights = w,
+      prior = case$prior,
+      control = control
+    )
     draws <- plain_draws(fit, ndraws = 20000, variable = nuts$variable)
     tails <- t(apply(draws, 2, quantile, c(0.05, 0.95)))
     noise <- 2 / sqrt(nuts$ess)

@@ -22,6 +22,8 @@ constexpr double kNarrow = 0.1;
 constexpr Index kMostFittedCrossed = 100;
 // An estimated error of this many posterior sds is grounds for a warning.
 constexpr double kTolerableError = 0.25;
+// So is this share of the sd that θ should have.
+constexpr double kLeastSpread = 0.85;
 // A gap of fewer nats moves θ so little that the weights can follow.
 constexpr double kSmallGap = 10;
 
@@ -202,10 +204,18 @@ class StructuredFit {
     if (std::abs(effort.unresolved) * sd > kTolerableError) report.doubt = "quadrature";
     const double unchecked =
         fitted.kind == Kind::kUnchecked ? fitted.log_evidence - fitted.trace.back() : 0;
-    if (unchecked * sd + collapsed.sparse_error(fitted.proposal.centre.head(size_)) >
-        kTolerableError) {
-      report.doubt = "crossed";
-    }
+    const double skew = collapsed.sparse_error(fitted.proposal.centre.head(size_));
+    if (unchecked * sd + skew > kTolerableError || is_pinched()) report.doubt = "crossed";
+  }
+
+  // Away from the mode, the sites fit the sparse effects less well, so the collapsed bound falls
+  // too fast. The curvature at the mode has no such fault, since its sites were refitted.
+  bool is_pinched() const {
+    if (problem_.layout.sparse.empty()) return false;
+    const GlobalSample& sample = posterior_.sample;
+    const Matrix centred = sample.theta.colwise() - sample.theta * sample.weights;
+    const Vector sds = (centred.cwiseAbs2() * sample.weights).cwiseSqrt();
+    return (sds.array() < kLeastSpread * theta_axes_.rowwise().norm().array().min(0.5)).any();
   }
 
   // The scores follow θ by as much as refitting the sites moves the globals beyond `slope`.

@@ -8,6 +8,7 @@
 
 #include "numeric/quasi_random.h"
 #include "regression/model/block_algebra.h"
+#include "regression/model/priors.h"
 #include "regression/model/sparse_effects.h"
 #include "regression/rows/sparse_system.h"
 
@@ -164,14 +165,16 @@ class SparseRows final : public RowSource {
     return {widest.variance, widest.x.tail(covariance.rows())};
   }
 
-  // A level keeps what the data and the other levels tell it, so that it can follow θ.
+  // A level keeps what the data and the other levels tell it, so that it can follow θ. The last
+  // coefficients have no column in X, and carry the levels' common shifts.
   LocalEffects local_effects(const Theta& theta) const override {
     const auto solution = solve(theta);
     const auto batches = static_cast<Index>(std::clamp(2e9 / cost_, 8.0, 256.0));
-    const Band precision = solution->system.marginal_precision(batches);
+    const auto [shifts, precision] = solution->system.spread(batches);
+    SparseFactor factor = solution->factor;
+    factor.tails.middleCols(size_ - shifts.cols(), shifts.cols()) = shifts / kPriorScale;
     LocalEffects effects = store_.local_effects(theta);
-    effects.sparse =
-        as_sums(precision, solution->factor, solution->system.prior(), theta.site_scale);
+    effects.sparse = as_sums(precision, factor, solution->system.prior(), theta.site_scale);
     return effects;
   }
 

@@ -78,15 +78,40 @@ double SparseSystem::evidence_gap() const {
          2;
 }
 
-// With O = M - I, whose own blocks are zero, those of M⁻¹ are I + O M⁻¹ O. For random signs z, that
-// excess is the mean of (z - M⁻¹ z)(O z)', which is small and so has little noise.
-Band SparseSystem::marginal_precision(Index most_batches) const {
+// W = U K and M W. A step of inverse iteration takes equal shifts towards M's softest directions.
+std::pair<Matrix, Matrix> SparseSystem::whitened_shifts() const {
+  const Index size = layout_.crossed_width;
+  RowMatrix pulls = RowMatrix::Zero(root_.rows(), padded(size));
+  Index column = 0;
+  for (const auto& [factor, width, first] : layout_.crossed) {
+    for (Index i = 0; i < layout_.sizes[factor].effects(); ++i)
+      pulls(first + i, column + i % width) = root_(first + i, 0);
+    column += width;
+  }
+  RowMatrix shifts = pulls;
+  for (Index first = 0; first < size; first += kLanes) {
+    const ConjugateGradients solved =
+        solve_whitened(pulls.middleCols<kLanes>(first), LaneValues::Constant(kProbeTolerance));
+    shifts.middleCols<kLanes>(first) = solved.solution;
+    pulls.middleCols<kLanes>(first) -= solved.residual;
+  }
+  const Matrix root = cholesky(shifts.leftCols(size).transpose() * pulls.leftCols(size));
+  return {solve_lower(root, shifts.leftCols(size).transpose()).transpose(),
+          solve_lower(root, pulls.leftCols(size).transpose()).transpose()};
+}
+
+// Let C = M⁻¹ - W W', and O = M - I, whose own blocks are zero. Those of C - I are the blocks of
+// (I - C) O - W (M W)'. For random signs z, the first term is the mean of (z - C z)(O z)', which is
+// small and so has little noise.
+SparseSystem::Spread SparseSystem::spread(Index most_batches) const {
+  const auto [shifts, pulls] = whitened_shifts();
   Band excess = Band::Zero(root_.rows(), root_.cols());
   double noise = 0;
   double draws = 0;
   for (Index batch = 0; batch < most_batches; ++batch) {
     const BatchMatrix z = signs(batch);
-    const BatchMatrix left = z - solve_whitened(z, LaneValues::Constant(kProbeTolerance)).solution;
+    const BatchMatrix left = z - solve_whitened(z, LaneValues::Constant(kProbeTolerance)).solution +
+                             shifts.lazyProduct(Matrix(shifts.transpose().lazyProduct(z)));
     const BatchMatrix right = whitened_times(z) - z;
     for (Index i = 0; i < excess.rows(); ++i) {
       for (Index k = 0; k < band_length(excess, i); ++k)
@@ -99,10 +124,12 @@ Band SparseSystem::marginal_precision(Index most_batches) const {
   Band precision = Band::Zero(root_.rows(), root_.cols());
   for (const auto& [factor, width, first] : layout_.crossed) {
     for (Index at = first; at < first + layout_.sizes[factor].effects(); at += width) {
-      const Spectrum parts = spectrum(symmetric_block(excess, at, width) / draws);
+      const Matrix shared = shifts.middleRows(at, width) * pulls.middleRows(at, width).transpose();
+      const Spectrum parts =
+          spectrum(symmetric_block(excess, at, width) / draws - (shared + shared.transpose()) / 2);
       const Matrix root = upper_block(root_, at, width);
       const Matrix prior = symmetric_block(prior_, at, width);
-      const Matrix shrink = parts.with_values((1 + parts.values.array().max(0)).inverse());
+      const Matrix shrink = parts.with_values((1 + parts.values.array().max(-0.5)).inverse());
       // Noise must not leave a level less certain than its prior.
       const Matrix block =
           prior + clamp_eigenvalues(root.transpose() * shrink * root - prior, 0, kInfinity);
@@ -110,7 +137,7 @@ Band SparseSystem::marginal_precision(Index most_batches) const {
         precision.row(at + a).head(width - a) = block.row(a).tail(width - a);
     }
   }
-  return precision;
+  return {solve_upper(root_, shifts), precision};
 }
 
 }  // namespace elbo

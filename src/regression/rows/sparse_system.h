@@ -3,6 +3,8 @@
 // identity, so conjugate gradients take few steps on it.
 #pragma once
 
+#include <utility>
+
 #include "numeric/band.h"
 #include "numeric/krylov.h"
 #include "regression/rows/row_source.h"
@@ -31,13 +33,19 @@ class SparseSystem {
   // -½ log det M: how far the integral over the effects exceeds its bound with independent levels.
   double evidence_gap() const;
 
-  // For each level, the inverse of its block of S⁻¹.
-  Band marginal_precision(Index most_batches) const;
+  // S⁻¹ as K K' plus independent levels. K has a column for each of the factors' columns: all its
+  // levels can move together, if the local effects move the other way.
+  struct Spread {
+    Matrix shifts;   // K
+    Band precision;  // for each level, the inverse of its block of S⁻¹ - K K'
+  };
+  Spread spread(Index most_batches) const;
 
   // Random signs, which are the same in every run.
   BatchMatrix signs(Index batch) const;
 
  private:
+  std::pair<Matrix, Matrix> whitened_shifts() const;
   BatchMatrix whitened_times(const BatchMatrix& scores) const;
   ConjugateGradients solve_whitened(BatchMatrix b, const LaneValues& tolerances) const;
 
