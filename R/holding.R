@@ -22,6 +22,7 @@ scan_holding <- function(holding, given) {
       keep_part(holding, part$frame, size)
     }
   }
+  holding$empty <- !length(outlines)
   if (length(outlines)) join_outlines(outlines, given)
 }
 

@@ -7,11 +7,7 @@ fit_scattered <- function(given, data, subset, na_action, previous) {
   remote <- inherits(data, "elbo_shards")
   link <- if (remote) cluster_link(data$cluster) else local_link()
   on.exit(link$close())
-  columns <- link$ask(
-    if (remote) "open_worker_holding" else "open_holding",
-    if (remote) data$data else data
-  )
-  columns <- Reduce(intersect, columns)
+  columns <- Reduce(intersect, link$open(data))
   given$parsed <- parse_formula(
     given$formula,
     list2DF(lapply(setNames(nm = columns), function(x) 0))
@@ -65,6 +61,7 @@ fit_scattered <- function(given, data, subset, na_action, previous) {
 local_link <- function() {
   holding <- new.env()
   list(
+    open = function(data) list(open_holding(holding, data)),
     ask = function(step, ...) list(get(step)(holding, ...)),
     keep = invisible,
     rows = function(model, warm) holding_rows(holding, model, warm),

@@ -10,6 +10,8 @@
 #' A fit takes hundreds of small exchanges. [parallelly::makeClusterPSOCK()] sends them at once, where the
 #' sockets of [parallel::makeCluster()] may hold each back for 40 ms.
 #'
+#' A mirai cluster does not tie a call to a node, so give it a function as `data`.
+#'
 #' If a worker dies, the fit stops with an error. It never answers from part of the data.
 #'
 #' @param cluster A cluster made by [parallel::makeCluster()], `mirai::make_cluster()` or the like. Each worker
@@ -46,99 +48,4 @@ vi_shards <- function(cluster, data) {
 print.elbo_shards <- function(x, ...) {
   cat("Rows on", length(x$cluster), "workers\n")
   invisible(x)
-}
-
-# Each worker's rows for the fit that is running.
-worker_holding <- new.env()
-
-open_worker_holding <- function(holding, data, version, worker) {
-  close_holding(holding)
-  if (!identical(version, getNamespaceVersion("elbo"))) {
-    refuse("Worker {worker} has another version of elbo than {version}.", "worker_failed")
-  }
-  open_holding(holding, if (is.function(data)) data(worker) else get(data, globalenv()))
-}
-
-# What a worker runs. It is sent with every request, so it is kept small. The ticket ties a reply to its request.
-on_worker <- function(ticket, step, ...) {
-  value <- tryCatch(
-    suspendInterrupts(utils::getFromNamespace("take_step", "elbo")(step, ...)),
-    error = identity
-  )
-  list(ticket, value)
-}
-
-take_step <- function(step, ...) get(step)(worker_holding, ...)
-
-cluster_link <- function(cluster) {
-  runner <- utils::removeSource(on_worker)
-  environment(runner) <- baseenv()
-  traffic <- c(exchanges = 0, sent = 0, received = 0)
-  working <- TRUE
-  ticket <- as.double(Sys.time())
-  ask <- function(step, ...) {
-    ticket <<- ticket + 1
-    working <<- FALSE
-    replies <- tryCatch(
-      if (step == "open_worker_holding") {
-        parallel::clusterMap(
-          cluster,
-          runner,
-          worker = seq_along(cluster),
-          MoreArgs = list(ticket, step, ..., getNamespaceVersion("elbo"))
-        )
-      } else {
-        parallel::clusterCall(cluster, runner, ticket, step, ...)
-      },
-      error = refuse_lost_worker
-    )
-    if (
-      !all(vapply(replies, function(reply) is.list(reply) && identical(reply[[1]], ticket), NA))
-    ) {
-      refuse_lost_worker()
-    }
-    working <<- TRUE
-    lapply(seq_along(replies), function(worker) value_or_refusal(replies[[worker]][[2]], worker))
-  }
-  # An interrupt waits for the replies, so that the cluster stays in step.
-  exchange <- function(request) {
-    replies <- suspendInterrupts(ask("answer_request", request))
-    traffic <<- traffic + c(1, length(request) * length(replies), sum(lengths(replies)))
-    replies
-  }
-  everyone <- cluster
-  list(
-    ask = ask,
-    keep = function(which) cluster <<- structure(unclass(cluster)[which], class = class(cluster)),
-    rows = function(model, warm) {
-      ask("open_shard", model, warm)
-      list(exchange = exchange)
-    },
-    traffic = function() traffic,
-    close = function() {
-      cluster <<- everyone
-      if (working) ask("close_holding")
-    }
-  )
-}
-
-value_or_refusal <- function(value, worker) {
-  if (inherits(value, "elbo_error")) {
-    stop(value)
-  }
-  if (inherits(value, "error")) {
-    refuse(c("Worker {worker} failed.", x = "{conditionMessage(value)}"), "worker_failed")
-  }
-  value
-}
-
-refuse_lost_worker <- function(error = NULL) {
-  refuse(
-    c(
-      "A worker has stopped answering, so there is no fit.",
-      x = if (!is.null(error)) "{conditionMessage(error)}",
-      i = "Make a new cluster, and fit again."
-    ),
-    "worker_failed"
-  )
 }

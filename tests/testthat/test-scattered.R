@@ -104,12 +104,12 @@ test_that("a query that is spent or empty is refused", {
   expect_error(vi_glm(y ~ x, nothing), "no rows", class = "elbo_bad_data")
 })
 
-# Gives each worker the rows of half the clinics.
+# Gives each worker the rows of half the clinics. A third worker gets none.
 local_shards <- function(cluster, env = parent.frame()) {
   withr::defer(try(parallel::stopCluster(cluster), silent = TRUE), env)
-  halves <- split(stored, stored$clinic > "c10")
-  parallel::clusterMap(cluster, assign, "own_rows", halves, MoreArgs = list(envir = globalenv()))
-  vi_shards(cluster, "own_rows")
+  own_rows <- function(worker) stored[(stored$clinic > "c10") + 1 == worker, ]
+  environment(own_rows) <- list2env(list(stored = stored), parent = baseenv())
+  vi_shards(cluster, own_rows)
 }
 
 test_that("two workers give the fit of a data frame", {
@@ -123,16 +123,25 @@ test_that("two workers give the fit of a data frame", {
   }
 })
 
-test_that("so do mirai's workers, with a sparse factor", {
+test_that("so do mirai's workers, which take calls in any order, with a sparse factor", {
   skip_on_cran()
   skip_without("mirai")
-  shards <- local_shards(mirai::make_cluster(2))
+  shards <- local_shards(mirai::make_cluster(3))
   control <- vi_control(threads = 1, crossed = "sparse")
   model <- y ~ x + (1 | clinic) + (1 | rater)
   expect_same_fit(
     vi_glm(model, shards, control = control),
     vi_glm(model, stored, control = control)
   )
+})
+
+test_that("a mirai cluster that has lost a worker gives an error, though the other takes its calls", {
+  skip_on_cran()
+  skip_on_os("windows")
+  skip_without("mirai")
+  shards <- local_shards(mirai::make_cluster(2))
+  tools::pskill(parallel::clusterCall(shards$cluster, Sys.getpid)[[1]], tools::SIGKILL)
+  expect_error(vi_glm(y ~ x, shards), "stopped", class = "elbo_worker_failed")
 })
 
 test_that("a worker that dies in a fit gives an error, not an answer", {
@@ -162,7 +171,18 @@ test_that("a worker's own error names the worker, and leaves the cluster usable"
     "Worker 1",
     class = "elbo_worker_failed"
   )
-  expect_same_posterior(vi_glm(y ~ x, shards), vi_glm(y ~ x, stored), 1e-6)
+  parallel::clusterMap(
+    shards$cluster,
+    assign,
+    "own",
+    split(stored, 1:2),
+    MoreArgs = list(envir = globalenv())
+  )
+  expect_same_posterior(
+    vi_glm(y ~ x, vi_shards(shards$cluster, "own")),
+    vi_glm(y ~ x, stored),
+    1e-6
+  )
 })
 
 test_that("update() with more rows takes fewer sweeps to the same fit", {
