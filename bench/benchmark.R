@@ -1,7 +1,7 @@
 # Times the installed package beside its peers, and prints the tables of docs/performance.md.
 # Arguments name the `parts` below to run. All of them take about 40 minutes on two cores.
 library(elbo)
-for (file in c("published.R", "simulated.R", "peers.R", "blackbox.R", "latent.R")) {
+for (file in c("published.R", "simulated.R", "peers.R", "scale.R", "blackbox.R", "latent.R")) {
   source(file.path("bench", file))
 }
 
@@ -73,32 +73,26 @@ show_ratios <- function(title, times) {
   invisible(ratios)
 }
 
-time_methods <- function(model) {
-  fit <- fit_model(model)
+time_methods <- function(model, loo = TRUE) {
+  fit <- NULL
   pdf(NULL)
   on.exit(dev.off())
-  in_seconds(vapply(
-    FUN = seconds,
-    FUN.VALUE = 0,
-    list(
-      fit = function() fit_model(model),
-      summary = function() summary(fit),
-      ranef = function() ranef(fit),
-      predict = function() predict(fit),
-      intervals = function() predict(fit, type = "response", interval = "credible"),
-      prediction = function() predict(fit, interval = "prediction"),
-      loo = function() loo::loo(fit),
-      draws = function() {
-        posterior::as_draws_df(fit, variable = head(posterior::variables(fit), 200))
-      },
-      plot = function() print(plot(fit))
-    )
-  ))
+  calls <- list(
+    fit = function() fit <<- fit_model(model),
+    summary = function() summary(fit),
+    ranef = function() ranef(fit),
+    predict = function() predict(fit),
+    intervals = function() predict(fit, type = "response", interval = "credible"),
+    prediction = function() predict(fit, interval = "prediction"),
+    loo = if (loo) function() loo::loo(fit),
+    draws = function() posterior::as_draws_df(fit, variable = head(posterior::variables(fit), 200)),
+    plot = function() print(plot(fit))
+  )
+  in_seconds(vapply(Filter(length, calls), seconds, 0))
 }
 
 time_settings <- function(make) {
   model <- make()
-  small <- make(0.1)
   in_seconds(vapply(
     FUN = seconds,
     FUN.VALUE = 0,
@@ -106,8 +100,7 @@ time_settings <- function(make) {
       default = function() fit_model(model),
       `one thread` = function() fit_model(model, threads = 1),
       AVX2 = function() fit_model(model, simd = "avx2"),
-      portable = function() fit_model(model, simd = "portable"),
-      `a tenth of the data` = function() fit_model(small)
+      portable = function() fit_model(model, simd = "portable")
     )
   ))
 }
@@ -126,15 +119,30 @@ parts <- list(
   methods = function() {
     models <- c(
       published_models[c("sleepstudy", "toenail")],
-      lapply(c(simulated_models, million_rows = simulated(1e6, 5, poisson(), 1e5)), function(make) {
-        make()
-      })
+      lapply(
+        c(simulated_models, million_rows = simulated(1e6, 5, poisson(), c(group = 1e5))),
+        function(make) {
+          make()
+        }
+      )
     )
     show_table("Each method", lapply(models, time_methods))
   },
   tuning = function() {
-    show_table("Threads, instructions and size", lapply(simulated_models, time_settings))
+    show_table("Threads and instructions", lapply(simulated_models, time_settings))
   },
+  shapes = function() {
+    for (family in list(gaussian(), binomial())) {
+      show_table(
+        family$family,
+        lapply(odd_shapes(family), function(make) time_methods(make(), loo = FALSE))
+      )
+    }
+  },
+  scaling = scaling_part,
+  huge = huge_part,
+  database = database_part,
+  cluster = cluster_part,
   cmdstan = against_cmdstan,
   hierarchy = function() {
     show_table(

@@ -40,6 +40,12 @@ quickest_peers <- function(model) {
     control <- lme4::glmerControl(calc.derivs = FALSE)
     peers$lme4 <- function(m) lme4::glmer(m$formula, m$data, m$family, nAGQ = 0, control = control)
   }
+  name <- c(gaussian = "linear", binomial = "binomial")[model$family$family]
+  if (has_groups(model) && !is.na(name)) {
+    peers$vglmer <- function(m) {
+      vglmer::vglmer(m$formula, m$data, unname(name), vglmer::vglmer_control(quiet = TRUE))
+    }
+  }
   peers
 }
 

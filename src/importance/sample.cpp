@@ -94,6 +94,24 @@ double Sample::bound(Index size) const {
   return total / static_cast<double>(blocks);
 }
 
+bool Sample::follow_shift(Proposal& proposal) {
+  constexpr double kLargestResidual = 0.15;
+  constexpr double kLongestShift = 4;
+  const Index size = std::min(proposal.fitted(), t_.cols() / 2);
+  Matrix design(1 + size, t_.cols());
+  design << Matrix::Ones(1, t_.cols()), t_.topRows(size);
+  const Vector fitted =
+      inverse_from_cholesky(cholesky(design * design.transpose())) * (design * log_weights_);
+  const Vector residuals = log_weights_ - design.transpose() * fitted;
+  Vector shift = Vector::Zero(proposal.fitted());
+  shift.head(size) = fitted.tail(size);
+  const double noise = residuals.norm() / std::sqrt(static_cast<double>(t_.cols() - size));
+  if (!(noise < kLargestResidual && shift.norm() < kLongestShift)) return false;
+  proposal.transform(shift, Matrix::Identity(shift.size(), shift.size()));
+  log_weights_ = residuals.array() + fitted[0] + shift.squaredNorm() / 2;
+  return true;
+}
+
 // The same draws, weighted towards the proposal, have known moments. Subtracting those cancels most
 // of the noise. Uneven weights are first tempered, so that the step rests on many draws.
 void Sample::match_moments(Proposal& proposal) const {

@@ -34,6 +34,10 @@ class Sample {
   // Moves the proposal's mean and covariance to the target's, as far as these draws can tell.
   void match_moments(Proposal& proposal) const;
 
+  // If the target is the proposal moved by b, the log weights are a + b't. Where least squares find
+  // that so, this moves the proposal, keeps the residuals as log weights, and returns true.
+  bool follow_shift(Proposal& proposal);
+
  private:
   bool defended_;
   Matrix t_;

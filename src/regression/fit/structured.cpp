@@ -165,6 +165,8 @@ class StructuredFit {
     QuadratureEffort effort = collapsed.refine_rules(proposal);
 
     Sample first_look = pilot(proposal, target, workers);
+    // With much data the posterior is normal, but the sites' small bias can be many of its sds.
+    if (!is_close(first_look) && wide_axes(proposal).empty()) first_look.follow_shift(proposal);
     if ((size_ > 0 || problem_.hyper.has_other_priors()) && !is_close(first_look)) {
       std::vector<Index> axes;
       for (Index j = 0; j < size_ + problem_.layout.coefficients; ++j) {
