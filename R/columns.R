@@ -58,7 +58,7 @@ column_blocks <- function(recipe, frame) {
   used <- if (length(factors)) row(factors)[factors > 0]
   names <- names(attr(recipe$terms, "dataClasses"))[used]
   c(
-    if (attr(recipe$terms, "intercept")) list(rep(1, nrow(frame))),
+    if (attr(recipe$terms, "intercept")) list(attr(frame, "ones") %||% rep(1, nrow(frame))),
     lapply(unname(frame[names]), as.double)
   )
 }

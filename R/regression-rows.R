@@ -57,6 +57,8 @@ read_rows <- function(model, frame, response, smoothed = list()) {
     smoothed <- lapply(smoothed, block_rows, used)
   }
   smoothed <- smooth_design(smoothed)
+  # All intercepts share one column.
+  attr(frame, "ones") <- if (all(response$weight == 1)) response$weight else rep(1, nrow(frame))
   list(
     response = response,
     blocks = c(column_blocks(model$recipe, frame), smoothed$blocks),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "numeric/dense.h"
 #include "regression/model/block_algebra.h"
@@ -64,6 +65,7 @@ Conditional SiteFitter::iterate(const Theta& theta, Divergence divergence, doubl
   Conditional last{{}, -kInfinity, -kInfinity, {}, false};
   Vector last_move;
   double last_change = kInfinity;
+  double last_gain = 0;
   int retreats = 0;
   step_ = std::min(1.0, 1.5 * step_);
   for (Index sweep = 0; sweep < settings_.max_iterations && retreats < 40; ++sweep) {
@@ -86,7 +88,9 @@ Conditional SiteFitter::iterate(const Theta& theta, Divergence divergence, doubl
     if (sweep > 0) {
       // In standard deviations, so that its square is in nats. Steps that swing back are damped.
       const Vector move = now.global.root.transpose() * (now.global.mean - last.global.mean);
-      const double change = std::max(std::abs(gain), move.squaredNorm()) / (step_ * step_);
+      // A row that changes its rule back and forth makes gains that cancel.
+      const double net = std::min(std::abs(gain), std::abs(gain + std::exchange(last_gain, gain)));
+      const double change = std::max(net, move.squaredNorm()) / (step_ * step_);
       now.converged = change < tolerance;
       if (now.converged) return now;
       const bool swung = sweep > 1 && last_move.size() > 0 && change > 0.3 * last_change &&

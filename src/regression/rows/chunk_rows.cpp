@@ -17,7 +17,7 @@ constexpr Index kWave = 128;
 // A chunk should fit the second-level cache, yet hold far more than the sums that it returns. Where
 // that makes chunks few, a power of two shares them out evenly.
 Index default_chunk_rows(const Layout& layout, Index rows) {
-  const Index least = layout.banded ? 16 * layout.crossed_effects + layout.tail * layout.tail / 32
+  const Index least = layout.banded ? 4 * layout.crossed_effects + layout.tail * layout.tail / 32
                                     : layout.globals() * layout.globals() / 32;
   if (least <= 4096) return 4096;
   while (rows >= 2 * least) rows = (rows + 1) / 2;
@@ -167,11 +167,11 @@ class ChunkRows final : public RowStore {
     });
   }
 
-  LocalEffects local_effects(const Theta&) const override {
+  LocalEffects local_effects(const Theta&) override {
     return gather(false, [](const Chunk& chunk) { return chunk.sums; });
   }
 
-  LocalEffects decoupled_effects(const Theta& theta, const GlobalRows& globals) const override {
+  LocalEffects decoupled_effects(const Theta& theta, const GlobalRows& globals) override {
     return gather(true, [&](const Chunk& chunk) { return decoupled(chunk, theta, globals); });
   }
 
@@ -263,14 +263,12 @@ class ChunkRows final : public RowStore {
     }
   }
 
-  LocalEffects gather(bool is_decoupled,
-                      const std::function<EffectRows(const Chunk&)>& sums) const {
+  LocalEffects gather(bool is_decoupled, const std::function<EffectRows(const Chunk&)>& sums) {
     LocalEffects all;
     all.decoupled = is_decoupled;
     for (Index c = 0; c < chunks_.size(); ++c) {
-      chunks_.read(c, ChunkStore::kEffects, [&](const Chunk& chunk) {
-        all.append(chunk.tree, sums(chunk), chunk.residuals, 0, chunk.tree.size());
-      });
+      const Chunk chunk = chunks_.take_effects(c);
+      all.append(chunk.tree, sums(chunk), chunk.residuals, 0, chunk.tree.size());
     }
     return all;
   }

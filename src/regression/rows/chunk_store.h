@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "regression/rows/chunk.h"
@@ -25,6 +26,8 @@ class ChunkStore {
   void read(Index c, Need need, const std::function<void(const Chunk&)>& task) const;
   // The task may change anything but the data.
   void change(Index c, Need need, const std::function<void(Chunk&)>& task);
+  // Gives up a chunk, of which only the effects are sure to be there.
+  Chunk take_effects(Index c) { return std::move(chunks_[c]); }
 
  private:
   std::string path(Index c) const { return folder_ + "/chunk" + std::to_string(c); }

@@ -129,10 +129,10 @@ class RemoteRows final : public RowStore {
   WidestRow widest_row(const Matrix& covariance) const override {
     return ask<&RowStore::widest_row>(covariance);
   }
-  LocalEffects local_effects(const Theta& theta) const override {
+  LocalEffects local_effects(const Theta& theta) override {
     return ask<&RowStore::local_effects>(theta);
   }
-  LocalEffects decoupled_effects(const Theta& theta, const GlobalRows& globals) const override {
+  LocalEffects decoupled_effects(const Theta& theta, const GlobalRows& globals) override {
     return ask<&RowStore::decoupled_effects>(theta, globals);
   }
 

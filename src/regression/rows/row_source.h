@@ -102,10 +102,10 @@ class RowSource {
   // The row of X with the largest x' covariance x.
   virtual WidestRow widest_row(const Matrix& covariance) const = 0;
 
-  // `theta` is a typical one.
-  virtual LocalEffects local_effects(const Theta& theta) const = 0;
+  // Either of these is the last call, and frees the rows. `theta` is a typical one.
+  virtual LocalEffects local_effects(const Theta& theta) = 0;
   // The mean-field factors that `marginalise()` uses.
-  virtual LocalEffects decoupled_effects(const Theta& theta, const GlobalRows& globals) const = 0;
+  virtual LocalEffects decoupled_effects(const Theta& theta, const GlobalRows& globals) = 0;
 };
 
 // A source that holds rows, in memory, on disk or in other processes. It works in the layout of the

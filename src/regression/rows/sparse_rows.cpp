@@ -167,7 +167,7 @@ class SparseRows final : public RowSource {
 
   // A level keeps what the data and the other levels tell it, so that it can follow θ. The last
   // coefficients have no column in X, and carry the levels' common shifts.
-  LocalEffects local_effects(const Theta& theta) const override {
+  LocalEffects local_effects(const Theta& theta) override {
     const auto solution = solve(theta);
     const auto batches = static_cast<Index>(std::clamp(2e9 / cost_, 8.0, 256.0));
     const auto [shifts, precision] = solution->system.spread(batches);
@@ -178,7 +178,7 @@ class SparseRows final : public RowSource {
     return effects;
   }
 
-  LocalEffects decoupled_effects(const Theta& theta, const GlobalRows& globals) const override {
+  LocalEffects decoupled_effects(const Theta& theta, const GlobalRows& globals) override {
     const auto solution = solve(theta);
     const Vector mean = linear_term(globals, layout_);
     const SparseFactor factor = decoupled(*solution, mean);
