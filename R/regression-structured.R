@@ -33,10 +33,6 @@ fit_checked <- function(fit, rows, warm, engine) {
 }
 
 fit_posterior <- function(fit, rows, method, engine) {
-  # R does not collect while the core runs, so what reading the rows left behind would add to the peak.
-  if (fit$nobs > 2e5) {
-    gc(full = FALSE)
-  }
   result <- tryCatch(
     core_fit_regression(rows, fit$structure, method, engine),
     `std::domain_error` = function(error) {

@@ -97,7 +97,7 @@ class Approximator {
       if (!(spread < 1)) return false;
       result_.trace.push_back(sample().bound(1));
       sample().match_moments(proposal());
-      if (is_close(sample())) break;
+      if (is_close(sample()) || is_matchable(sample(), batch_cost_)) break;
       if (spread > 0.9 * last || sample().batches() >= 64) return false;
       last = spread;
       redraw(2 * sample().batches(), false);
@@ -223,6 +223,13 @@ Sample pilot(const Proposal& proposal, const Target& target, Workers& workers) {
 }
 
 bool is_close(const Sample& sample) { return sample.weight_spread() < kCloseSpread; }
+
+// The matched moments are off by about spread / sqrt(batches).
+bool is_matchable(const Sample& sample, double batch_cost) {
+  const auto batches = static_cast<double>(sample.batches());
+  return batches * batch_cost > kGood.work &&
+         sample.weight_spread() < std::min(0.6, 0.06 * std::sqrt(batches));
+}
 
 Approximation approximate(Proposal proposal, Sample first_look, const Target& target, Effort effort,
                           Workers& workers) {

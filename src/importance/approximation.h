@@ -42,6 +42,9 @@ Sample pilot(const Proposal& proposal, const Target& target, Workers& workers);
 // Whether a sample's weights are so even that its proposal can stand for the target.
 bool is_close(const Sample& sample);
 
+// Whether a sample was costly, and is large and even enough for its moments to stand for it.
+bool is_matchable(const Sample& sample, double batch_cost);
+
 struct Effort {
   // A count of work, in units of about a nanosecond, which sets how many draws are affordable. No
   // clock is read, so results repeat.

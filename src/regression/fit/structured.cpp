@@ -167,7 +167,9 @@ class StructuredFit {
     Sample first_look = pilot(proposal, target, workers);
     // With much data the posterior is normal, but the sites' small bias can be many of its sds.
     if (!is_close(first_look) && wide_axes(proposal).empty()) first_look.follow_shift(proposal);
-    if ((size_ > 0 || problem_.hyper.has_other_priors()) && !is_close(first_look)) {
+    const bool near =
+        is_close(first_look) || is_matchable(first_look, collapsed.batch_cost(effort));
+    if ((size_ > 0 || problem_.hyper.has_other_priors()) && !near) {
       std::vector<Index> axes;
       for (Index j = 0; j < size_ + problem_.layout.coefficients; ++j) {
         if (j < size_ || j >= count(proposal.shapes)) axes.push_back(j);
