@@ -18,6 +18,7 @@ reference:
       - prior_summary
       - elbo_language
       - vi_control
+      - vi_shards
   - title: Summarise a fit
     contents:
       - summary.elbo_fit

@@ -23,7 +23,8 @@
 #' @param chunk_rows A whole number: about how many rows a thread, or a reader of batches, takes at a
 #'   time. The default, `NULL`, suits the processor's cache.
 #' @param crossed A string, for [vi_glm()]: how to solve for crossed grouping factors. `"sparse"` costs time in
-#'   proportion to the rows, and `"dense"` the cube of the levels. `"auto"` is sparse beyond 100 effects.
+#'   proportion to the rows, and `"dense"` the cube of the levels. `"auto"` is sparse beyond 100 effects,
+#'   unless that would be the less accurate and the model is small.
 #' @return A list of class `elbo_control`, for the `control` argument of the fitting functions.
 #' @examples
 #' vi_glm(dist ~ speed, cars, control = vi_control(threads = 1))

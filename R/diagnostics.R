@@ -15,7 +15,7 @@
 #'   spread enters the bound to second order only, so its trace need not rise at every step.
 #' * `correction`: how the approximation was brought to the exact posterior. `"weights"` means
 #'   importance weights. `"moments"` means that it was so close that only its mean and covariance
-#'   were adjusted. `"centre"` means that there were too many crossed effects for weights, so only
+#'   were adjusted. `"centre"` means that there were too many dense crossed effects for weights, so only
 #'   its position was. `"moves"` means Hamiltonian moves. `"none"` is for uncorrected fits.
 #' * `effective_draws` and `pareto_k`: the effective size and the Pareto tail shape of the importance
 #'   weights, where they were used. A fit is unreliable with under 400 effective draws, or if k is

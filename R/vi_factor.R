@@ -17,9 +17,11 @@
 #'   units. Factors are then in order of size, and signed so that their loadings sum to a positive number.
 #' @param approx,divergence Strings: only `"auto"` and `"kl"` apply.
 #' @param control A list made by [vi_control()]. The default `batch_size` is 128.
-#' @return A list of class `elbo_factor` and `elbo_fit`. The loadings and other weights maximise the bound under a
-#'   weak normal(0, 5) prior, so `elbo()` and `log_evidence()` are for the likelihood at those, and do not choose
-#'   `k`: compare held-out densities from [predict.elbo_factor()]. A linear model's draws of `loading`,
+#' @return A list of class `elbo_factor` and `elbo_fit`. A linear model's loadings maximise the likelihood under
+#'   a normal(0, 20) prior, and a network's weights the bound under a normal(0, 5) one. So `elbo()` and
+#'   `log_evidence()` are for the likelihood at those, and do not choose `k`: compare held-out densities from
+#'   [predict.elbo_factor()].
+#'   A linear model's draws of `loading`,
 #'   `intercept` and `sd` are normal about the estimates, for each column with the others held still. A network
 #'   has only its `sd`, with no spread.
 #' @examples

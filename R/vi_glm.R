@@ -42,8 +42,9 @@
 #' group terms. So a mean-field or uncorrected fit is compared with the default one, and warns if it
 #' differs.
 #'
-#' The default is weakest where two crossed factors both have hundreds of levels with a few binary
-#' rows each. It warns when that matters. See [vi_diagnostics()].
+#' The default is weakest where two crossed factors both have thousands of levels with a few binary
+#' rows each. It warns when that matters. See [vi_diagnostics()]. Where few rows link the levels of two such
+#' factors, the intervals of single effects and predictions are rougher than those of coefficients and scales.
 #'
 #' @section Priors:
 #' The priors are weak and proper, and do not depend on the predictors' units, origins or contrasts.
@@ -93,12 +94,13 @@
 #'
 #' With these sources and with [vi_shards()], a term that depends on other rows, such as `poly(x, 2)` or a smooth,
 #' is refused, as are the models that need the black-box engine. The fit does not keep its rows, so give
-#' `newdata` to `predict()` and the like.
+#' `newdata` to `predict()` and the like. Nor can it fall back on that engine if it fails its checks.
 #'
 #' @section Limits:
 #' Grouping factors may have any number of levels. The coefficients, the smooths' effects and those of crossed
 #' factors with up to 100 effects may number 4,000 together. Up to 20 columns may vary by one factor, and an
-#' ordinal response may have 50 categories.
+#' ordinal response may have 50 categories. Time grows with the square of the coefficients, so write a factor
+#' with thousands of levels as a group term.
 #'
 #' @return A list of class `elbo_glm` and `elbo_fit`. It holds plain data, so [saveRDS()] keeps it
 #'   whole.

@@ -1,7 +1,15 @@
 # Times the installed package beside its peers, and prints the tables of docs/performance.md.
 # Arguments name the `parts` below to run. All of them take about 40 minutes on two cores.
 library(elbo)
-for (file in c("published.R", "simulated.R", "peers.R", "scale.R", "blackbox.R", "latent.R")) {
+for (file in c(
+  "published.R",
+  "simulated.R",
+  "peers.R",
+  "scale.R",
+  "kernel.R",
+  "blackbox.R",
+  "latent.R"
+)) {
   source(file.path("bench", file))
 }
 
@@ -139,6 +147,7 @@ parts <- list(
       )
     }
   },
+  kernel = kernel_part,
   scaling = scaling_part,
   huge = huge_part,
   database = database_part,

@@ -49,7 +49,8 @@ posterior. \code{FALSE} gives the textbook optimum.}
 time. The default, \code{NULL}, suits the processor's cache.}
 
 \item{crossed}{A string, for \code{\link[=vi_glm]{vi_glm()}}: how to solve for crossed grouping factors. \code{"sparse"} costs time in
-proportion to the rows, and \code{"dense"} the cube of the levels. \code{"auto"} is sparse beyond 100 effects.}
+proportion to the rows, and \code{"dense"} the cube of the levels. \code{"auto"} is sparse beyond 100 effects,
+unless that would be the less accurate and the model is small.}
 }
 \value{
 A list of class \code{elbo_control}, for the \code{control} argument of the fitting functions.

@@ -25,7 +25,7 @@ log_evidence(fit)
 spread enters the bound to second order only, so its trace need not rise at every step.
 \item \code{correction}: how the approximation was brought to the exact posterior. \code{"weights"} means
 importance weights. \code{"moments"} means that it was so close that only its mean and covariance
-were adjusted. \code{"centre"} means that there were too many crossed effects for weights, so only
+were adjusted. \code{"centre"} means that there were too many dense crossed effects for weights, so only
 its position was. \code{"moves"} means Hamiltonian moves. \code{"none"} is for uncorrected fits.
 \item \code{effective_draws} and \code{pareto_k}: the effective size and the Pareto tail shape of the importance
 weights, where they were used. A fit is unreliable with under 400 effective draws, or if k is

@@ -37,9 +37,11 @@ units. Factors are then in order of size, and signed so that their loadings sum 
 \item{control}{A list made by \code{\link[=vi_control]{vi_control()}}. The default \code{batch_size} is 128.}
 }
 \value{
-A list of class \code{elbo_factor} and \code{elbo_fit}. The loadings and other weights maximise the bound under a
-weak normal(0, 5) prior, so \code{elbo()} and \code{log_evidence()} are for the likelihood at those, and do not choose
-\code{k}: compare held-out densities from \code{\link[=predict.elbo_factor]{predict.elbo_factor()}}. A linear model's draws of \code{loading},
+A list of class \code{elbo_factor} and \code{elbo_fit}. A linear model's loadings maximise the likelihood under
+a normal(0, 20) prior, and a network's weights the bound under a normal(0, 5) one. So \code{elbo()} and
+\code{log_evidence()} are for the likelihood at those, and do not choose \code{k}: compare held-out densities from
+\code{\link[=predict.elbo_factor]{predict.elbo_factor()}}.
+A linear model's draws of \code{loading},
 \code{intercept} and \code{sd} are normal about the estimates, for each column with the others held still. A network
 has only its \code{sd}, with no spread.
 }
