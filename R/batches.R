@@ -47,8 +47,16 @@ query_reader <- function(result) {
   )
 }
 
+# A dictionary's order is that of a factor's levels.
+arrow_column <- function(array) {
+  nanoarrow::convert_array(array, if (!is.null(array$dictionary)) factor())
+}
+
 arrow_reader <- function(data) {
   rlang::check_installed("nanoarrow", "to read Arrow data.")
+  if (inherits(data, "nanoarrow_array_stream") && !nanoarrow::nanoarrow_pointer_is_valid(data)) {
+    refuse(c("The stream has already been read.", i = "Open it again."), "bad_data")
+  }
   stream <- nanoarrow::as_nanoarrow_array_stream(data)
   list(
     columns = names(stream$get_schema()$children),
@@ -56,7 +64,7 @@ arrow_reader <- function(data) {
     start = function(columns, size) {
       function() {
         batch <- stream$get_next()
-        if (!is.null(batch)) list2DF(lapply(batch$children[columns], nanoarrow::convert_array))
+        if (!is.null(batch)) list2DF(lapply(batch$children[columns], arrow_column))
       }
     }
   )

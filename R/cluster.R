@@ -99,6 +99,7 @@ cluster_link <- function(cluster) {
 
 value_or_refusal <- function(value, worker) {
   if (inherits(value, "elbo_error")) {
+    value$body <- c(value$body, i = sprintf("This is on worker %d.", worker))
     stop(value)
   }
   if (inherits(value, "error")) {

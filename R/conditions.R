@@ -14,7 +14,7 @@ caution <- function(message, class, .envir = parent.frame()) {
 
 check_argument <- function(ok, value, wanted, name) {
   if (!isTRUE(ok)) {
-    given <- strtrim(deparse1(value, nlines = 1), 40)
+    given <- strtrim(deparse1(if (is.character(value)) as.vector(value) else value, nlines = 1), 40)
     refuse("{.arg {name}} must be {wanted}, not {.code {given}}.", "bad_argument")
   }
   value

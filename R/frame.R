@@ -157,8 +157,14 @@ naming_unknowns <- function(expr, variables, data, env, argument) {
   }
   tryCatch(withCallingHandlers(expr, simpleWarning = reword), error = function(error) {
     names <- setdiff(unlist(lapply(variables, all.vars)), names(data))
+    # A function is a column's stand-in, as `time` may be, unless it is a later argument, as in C(f, contr.sum).
+    passed <- unlist(lapply(variables, function(x) {
+      if (is.call(x)) lapply(as.list(x)[-(1:2)], all.vars)
+    }))
     unknown <- Filter(
-      function(name) is.null(get0(name, env)) || is.function(get0(name, env)),
+      function(name) {
+        is.null(get0(name, env)) || (is.function(get0(name, env)) && !name %in% passed)
+      },
       names
     )
     if (length(unknown)) {

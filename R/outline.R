@@ -9,7 +9,18 @@ model_names <- function(given) {
 
 # The model `frame` of a batch's usable rows, and their `outline`. NULL if there are none.
 read_batch <- function(given, batch) {
-  batch[] <- lapply(batch, function(x) if (inherits(x, "integer64")) as.double(x) else x)
+  batch[] <- lapply(batch, function(x) {
+    if (inherits(x, "integer64")) suppressWarnings(as.double(x)) else x
+  })
+  grouping_columns <- intersect(names(batch), unlist(lapply(group_variables(given), all.vars)))
+  for (name in names(Filter(is.double, batch[grouping_columns]))) {
+    if (any(abs(unclass(batch[[name]])) >= 2^53, na.rm = TRUE)) {
+      refuse(
+        c("{.var {name}} has ids too large for R's numbers to tell apart.", i = "Cast it to text."),
+        "bad_data"
+      )
+    }
+  }
   check_row_wise(given, batch)
   extras <- c(given$extras, subset = given$subset)
   frame <- build_frame(given$parsed, batch, extras, given$na_action, allow_empty = TRUE)
@@ -24,7 +35,6 @@ read_batch <- function(given, batch) {
     return(NULL)
   }
   source_rows <- function(rows) match(attr(frame, "row.names")[rows], attr(batch, "row.names"))
-  grouping_columns <- intersect(names(batch), unlist(lapply(group_variables(given), all.vars)))
   list(
     frame = frame,
     outline = list(
@@ -73,6 +83,9 @@ add_outline <- function(outlines, outline, given) {
 }
 
 join_outlines <- function(outlines, given) {
+  for (part in c("sample", "members")) {
+    check_same_types(lapply(outlines, `[[`, part))
+  }
   join <- function(part) do.call(rbind, c(lapply(outlines, `[[`, part), make.row.names = FALSE))
   sample <- join("sample")
   # A term such as x - mean(x) shows itself here if x is constant in each batch.
@@ -83,6 +96,19 @@ join_outlines <- function(outlines, given) {
     members <- members[member_rows(given, member_frame(given, members)), , drop = FALSE]
   }
   list(sample = sample[sample_rows(given, frame), , drop = FALSE], members = members)
+}
+
+check_same_types <- function(frames) {
+  for (name in names(frames[[1]])) {
+    columns <- lapply(frames, `[[`, name)
+    is_text <- function(x) is.character(x) || is.factor(x)
+    if (any(vapply(columns, is_text, NA)) && any(vapply(columns, is.numeric, NA))) {
+      refuse(
+        "{.var {name}} holds numbers in some batches or shards, and text in others.",
+        "bad_data"
+      )
+    }
+  }
 }
 
 # A batch can be read on its own only if each term gives a row the same value whatever the other rows are.
@@ -99,25 +125,22 @@ check_row_wise <- function(given, batch) {
       next
     }
     plain <- function(x) if (is.factor(x)) as.character(x) else as.vector(unclass(x))
-    agrees <- function(row) {
-      alone <- at(batch[row, , drop = FALSE])
-      isTRUE(all.equal(plain(alone), plain(block_rows(list(whole), row)[[1]]), tolerance = 1e-10))
+    used <- batch[intersect(names(batch), all.vars(expression))]
+    agrees <- function(rows) {
+      alone <- at(used[rows, , drop = FALSE])
+      isTRUE(all.equal(plain(alone), plain(block_rows(list(whole), rows)[[1]]), tolerance = 1e-10))
     }
-    first <- xtfrm(
-      if (is.matrix(whole)) {
-        whole[, 1]
-      } else if (is.character(whole)) {
-        factor(whole)
-      } else {
-        whole
-      }
-    )
-    rows <- c(which.min(first), which.max(first), nrow(batch))
-    if (NROW(whole) != nrow(batch) || !all(vapply(rows, agrees, NA))) {
+    first <- if (is.character(whole)) factor(whole) else whole
+    first <- xtfrm(if (is.matrix(first)) first[, 1] else first)
+    gaps <- lapply(used, function(x) head(which(is.na(x)), 1))
+    halves <- split(seq_len(nrow(batch)), seq_len(nrow(batch)) > nrow(batch) / 2)
+    parts <- c(halves, which.min(first), which.max(first), nrow(batch), unlist(gaps))
+    if (NROW(whole) != nrow(batch) || !all(vapply(parts, agrees, NA))) {
       refuse(
         c(
           "{.code {deparse1(expression)}} depends on more than one row, so it can't be computed in batches or shards.",
-          i = "Give it fixed constants, as in {.code poly(x, 2, raw = TRUE)} or {.code scale(x, 10, 2)}, or make it a column."
+          i = "Make it a column, or give it fixed constants.",
+          i = "For example, write {.code poly(x, 2, raw = TRUE)}, {.code scale(x, 10, 2)} or {.code factor(f, levels)}."
         ),
         "not_row_wise"
       )

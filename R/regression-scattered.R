@@ -19,6 +19,9 @@ fit_scattered <- function(given, data, subset, na_action, previous) {
     )
   }
   given <- without_caller(given, columns, subset)
+  if (remote) {
+    capture_globals(given, c(columns, names(environment(given$formula))), subset)
+  }
   # Only this process shows progress.
   request <- c(given, list(subset = subset, na_action = na_action))
   request$control$progress <- given$control$progress && !remote
@@ -58,6 +61,15 @@ fit_scattered <- function(given, data, subset, na_action, previous) {
   warn_if_doubtful(fit)
 }
 
+# A worker's global variables are not the caller's, so those that the model uses join the formula's environment.
+capture_globals <- function(given, known, subset) {
+  used <- unlist(lapply(c(given$formula, given$extras, subset), all.names))
+  list2env(
+    mget(intersect(setdiff(used, known), names(globalenv())), globalenv()),
+    environment(given$formula)
+  )
+}
+
 local_link <- function() {
   holding <- new.env()
   list(
@@ -83,7 +95,8 @@ own_frame <- function(fit) {
     refuse(
       c(
         "This fit read its rows in batches or shards, and did not keep them.",
-        i = "Pass the rows that you want as {.arg newdata}, or as {.arg data} to emmeans."
+        i = "Give the rows as {.arg newdata} if this method takes it, or as {.arg data} to emmeans.",
+        i = "For anything else, fit a data frame."
       ),
       "needs_data_frame"
     )

@@ -141,13 +141,12 @@ glance.elbo_fit <- function(x, ...) {
 #' @export
 augment.elbo_glm <- function(x, data = NULL, newdata = NULL, ...) {
   table <- newdata %||% data %||% fitted_data(x)
-  padded <- is.null(newdata) &&
-    length(x$na.action) &&
-    nrow(table) == nrow(x$frame) + length(x$na.action)
+  size <- if (is.null(newdata)) nrow(own_frame(x))
+  padded <- is.null(newdata) && length(x$na.action) && nrow(table) == size + length(x$na.action)
   x$na.action <- if (padded) structure(x$na.action, class = "exclude")
-  if (is.null(newdata) && !padded && nrow(table) != nrow(x$frame)) {
+  if (is.null(newdata) && !padded && nrow(table) != size) {
     refuse(
-      "{.arg data} must have the {nrow(x$frame)} rows that were fitted. For other rows, use {.arg newdata}.",
+      "{.arg data} must have the {size} rows that were fitted. For other rows, use {.arg newdata}.",
       "bad_argument"
     )
   }

@@ -7,7 +7,7 @@
 #' Keep each group of the factor with the most levels on one worker. A factor whose groups are split is
 #' treated as a crossed one, which sends more and is less exact for small groups.
 #'
-#' A fit takes hundreds of small exchanges. [parallelly::makeClusterPSOCK()] sends them at once, where the
+#' A fit takes hundreds or thousands of small exchanges. [parallelly::makeClusterPSOCK()] sends them at once, where the
 #' sockets of [parallel::makeCluster()] may hold each back for 40 ms.
 #'
 #' A mirai cluster does not tie a call to a node, so give it a function as `data`.
@@ -15,7 +15,7 @@
 #' If a worker dies, the fit stops with an error. It never answers from part of the data.
 #'
 #' @param cluster A cluster made by [parallel::makeCluster()], `mirai::make_cluster()` or the like. Each worker
-#'   needs the same version of elbo, and any function that the formula uses.
+#'   needs the same version of elbo, and any package that the formula uses.
 #' @param data A string that names an object in each worker's global environment, or a function of the worker's
 #'   number, which each worker calls at the start of a fit. Either gives that worker's rows, as a data frame or
 #'   as any source that [vi_glm()] reads in batches.

@@ -8,7 +8,7 @@ vi_shards(cluster, data)
 }
 \arguments{
 \item{cluster}{A cluster made by \code{\link[parallel:makeCluster]{parallel::makeCluster()}}, \code{mirai::make_cluster()} or the like. Each worker
-needs the same version of elbo, and any function that the formula uses.}
+needs the same version of elbo, and any package that the formula uses.}
 
 \item{data}{A string that names an object in each worker's global environment, or a function of the worker's
 number, which each worker calls at the start of a fit. Either gives that worker's rows, as a data frame or
@@ -26,7 +26,7 @@ that all the rows would give in one data frame.
 Keep each group of the factor with the most levels on one worker. A factor whose groups are split is
 treated as a crossed one, which sends more and is less exact for small groups.
 
-A fit takes hundreds of small exchanges. \code{\link[parallelly:makeClusterPSOCK]{parallelly::makeClusterPSOCK()}} sends them at once, where the
+A fit takes hundreds or thousands of small exchanges. \code{\link[parallelly:makeClusterPSOCK]{parallelly::makeClusterPSOCK()}} sends them at once, where the
 sockets of \code{\link[parallel:makeCluster]{parallel::makeCluster()}} may hold each back for 40 ms.
 
 A mirai cluster does not tie a call to a node, so give it a function as \code{data}.

@@ -75,6 +75,23 @@ test_that("a lazy table and an Arrow stream are read like a query", {
   expect_same_fit(vi_glm(model, nanoarrow::basic_array_stream(batches)), whole)
 })
 
+test_that("an Arrow dictionary keeps the order of its levels, and a stream is read once", {
+  skip_without("nanoarrow")
+  d <- data.frame(x = study$x, diet = study$diet, won = factor(study$wins > 2, c(TRUE, FALSE)))
+  stream <- nanoarrow::as_nanoarrow_array_stream(d)
+  fit <- vi_glm(won ~ x + diet, stream, binomial())
+  expect_equal(fixef(fit), fixef(vi_glm(won ~ x + diet, d, binomial())), tolerance = 1e-6)
+  expect_error(update(fit), "already been read", class = "elbo_bad_data")
+})
+
+test_that("ids that would merge as numbers are refused", {
+  query <- DBI::dbSendQuery(
+    local_database(),
+    "SELECT y, 9007199254740992 + rowid % 20 AS id FROM study"
+  )
+  expect_error(vi_glm(y ~ (1 | id), query), "`id`.*too large", class = "elbo_bad_data")
+})
+
 test_that("what needs all the rows at once is refused by name", {
   connection <- local_database()
   refused <- function(formula, name, class) {
@@ -89,6 +106,7 @@ test_that("what needs all the rows at once is refused by name", {
   refused(y ~ scale(hours), "scale(hours)", "elbo_not_row_wise")
   refused(y ~ I(hours - mean(hours)), "mean(hours)", "elbo_not_row_wise")
   refused(y ~ cut(hours, 3), "cut(hours, 3)", "elbo_not_row_wise")
+  refused(y ~ ifelse(is.na(x), mean(x, na.rm = TRUE), x), "mean(x", "elbo_not_row_wise")
   refused(y ~ s(hours), "hours", "elbo_needs_data_frame")
   refused(y ~ absent, "absent", "elbo_error")
   fit <- vi_glm(y ~ x, everything(connection))
@@ -121,6 +139,22 @@ test_that("two workers give the fit of a data frame", {
       vi_glm(model[[1]], stored, model[[2]])
     )
   }
+})
+
+test_that("workers use the caller's constants, and must agree on a column's type", {
+  skip_on_cran()
+  shards <- local_shards(parallelly::makeClusterPSOCK(2))
+  parallel::clusterEvalQ(shards$cluster, unit <- 2)
+  rlang::local_bindings(unit = 10, .env = globalenv())
+  model <- as.formula("y ~ I(x * unit)", globalenv())
+  expect_same_posterior(vi_glm(model, shards), vi_glm(model, stored), 1e-6)
+  mixed <- function(worker) data.frame(y = 1:4, g = if (worker == 1) 1:2 else factor(3:4))
+  environment(mixed) <- baseenv()
+  expect_error(
+    vi_glm(y ~ (1 | g), vi_shards(shards$cluster, mixed)),
+    "`g`.*text",
+    class = "elbo_bad_data"
+  )
 })
 
 test_that("so do mirai's workers, which take calls in any order, with a sparse factor", {
