@@ -85,7 +85,11 @@ simulate_distribution <- function(distribution, rows, ndraws, draws_of) {
     {
       distribution$values <- lapply(values, each)
       distribution[c("lower", "upper")] <- lapply(distribution[c("lower", "upper")], each)
-      distribution_quantile(distribution, p)
+      if (is.null(distribution$random) || !is.null(distribution$lower %||% distribution$upper)) {
+        distribution_quantile(distribution, p)
+      } else {
+        distribution$random(length(p), distribution$values)
+      }
     }
   )
   matrix(simulated, ndraws)

@@ -5,6 +5,7 @@
 #   positive    the arguments that must be positive; `unit`, those between 0 and 1
 #   discrete    whether its values are whole numbers
 #   quantile    function(p, a), for simulation
+#   random      function(n, a), where R's quantile function can be very slow
 #
 # The core has the densities of those with nothing more. The others bring their own `log_density`, and
 # those of several variables also `event` (how many), `declare` and `simulate`.
@@ -95,6 +96,7 @@ distributions <- list(
   neg_binomial_2 = on_positives(
     c("mu", "phi"),
     function(p, a) qnbinom(p, a$phi, mu = a$mu),
+    random = function(n, a) rnbinom(n, a$phi, mu = a$mu),
     discrete = TRUE
   ),
   categorical = describe_distribution(

@@ -17,7 +17,7 @@ prediction_rows <- function(fit, newdata, re_form, allow_new) {
   }
   frame <- frame_for(fit$recipe)
   size <- nrow(frame)
-  offset <- model.offset(frame) %||% numeric(size)
+  offset <- frame_offset(frame)
   if (!is.null(newdata)) {
     offset <- offset + (new_extra(fit, fit$extras$offset, newdata, "offset") %||% 0)
   }

@@ -61,7 +61,21 @@ fit_frame <- function(given, frame, previous = NULL) {
     second <- fit_by_graph(fit, built, engine)
     if (is.null(result) || second$diagnostics$reliable) result <- second
   }
-  warn_if_doubtful(result)
+  finish_regression(result)
+}
+
+# θ holds log scales, whose squares must not overflow.
+finish_regression <- function(fit) {
+  if (!all(is.finite(c(elbo(fit), log_evidence(fit)))) || any(fit$posterior$theta > 300)) {
+    refuse(
+      c(
+        "A scale of the model runs off to zero or infinity.",
+        i = "Look for predictors that fit the response exactly, and for extreme priors."
+      ),
+      "numerical_failure"
+    )
+  }
+  warn_if_doubtful(fit)
 }
 
 # The black-box engine is slower, but reaches posteriors that are too irregular for the structured one.

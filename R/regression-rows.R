@@ -42,8 +42,17 @@ read_response <- function(frame, family, extras, known = NULL) {
     binary <- if (!is.null(known$success)) number(c(known$failure, known$success)) - 1
     family_rules(family)$read(binary %||% y, weights, check)
   }
-  rows$offset <- as.double(model.offset(frame) %||% numeric(nrow(frame)))
+  rows$offset <- frame_offset(frame)
   rows
+}
+
+# As model.offset(), which refuses logical values.
+frame_offset <- function(frame) {
+  names <- c(
+    names(frame)[attr(attr(frame, "terms"), "offset")],
+    intersect("(offset)", names(frame))
+  )
+  Reduce(`+`, lapply(frame[names], as.double)) %||% numeric(nrow(frame))
 }
 
 # Adds the columns of the rows that have weight to their `response`. `smoothed` holds the smooths' columns.

@@ -58,7 +58,7 @@ fit_scattered <- function(given, data, subset, na_action, previous) {
   }
   fit <- fit_structured(fit, nesting, rows, warm, engine)
   fit$diagnostics$traffic <- link$traffic()
-  warn_if_doubtful(fit)
+  finish_regression(fit)
 }
 
 # A worker's global variables are not the caller's, so those that the model uses join the formula's environment.

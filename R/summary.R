@@ -98,7 +98,7 @@ print.elbo_fit <- function(x, digits = 2, ...) {
 format_estimates <- function(table, digits) {
   # A discrete or constant variable may have no spread.
   decimals <- ifelse(
-    table[, "mad_sd"] > 0,
+    is.finite(log(table[, "mad_sd"])),
     pmax(0, digits - 1 - floor(log10(table[, "mad_sd"]))),
     digits
   )

@@ -21,6 +21,7 @@ trace_model <- function(model, data, env, adaptive = FALSE, given = NULL) {
   tracer$predicting <- !is.null(given)
   tracer$inputs <- c(continuous = 0, discrete = 0)
   tracer$iterations <- 0
+  tracer$any_observed <- FALSE
   tracer$observations <- tracer$latent_indices <- tracer$shapes <- list()
 
   statements <- if (adaptive) with_multipliers(model) else model$statements
@@ -220,6 +221,7 @@ density_runner <- function(statement, tracer) {
           class = "elbo_constant"
         )
       }
+      tracer$any_observed <- TRUE
       core_add_term(tracer$graph, terms, TRUE)
     }
   }

@@ -67,9 +67,8 @@ vi_blackbox <- function(
     "keep"
   )
   engine <- engine_settings(control)
-  warn_if_unobserved(parsed, setdiff(offered, names(data)))
-
   tracer <- trace_model(parsed, data, env, adaptive = method$correct)
+  warn_if_unobserved(parsed, tracer, setdiff(offered, names(data)))
   shapes <- tracer$shapes[parsed$parameters]
   fit <- list(
     format = 1L,
@@ -80,7 +79,7 @@ vi_blackbox <- function(
     keep = keep,
     shapes = shapes,
     control = control,
-    description = describe_model(parsed, shapes)
+    description = describe_model(parsed, shapes, tracer$any_observed)
   )
   fit_blackbox(
     structure(fit, class = c("elbo_model", "elbo_blackbox", "elbo_sampled", "elbo_fit")),
@@ -102,15 +101,22 @@ vi_blackbox <- function(
   )
 }
 
-# A misspelled response declares a parameter, and leaves a model that is only its prior.
-warn_if_unobserved <- function(parsed, unused) {
+# A misspelled response declares a parameter, and a loop or a branch may skip every observed statement.
+warn_if_unobserved <- function(parsed, tracer, unused) {
   kinds <- vapply(simple_statements(parsed$statements), `[[`, "", "kind")
   similar <- unused[tolower(unused) %in% tolower(parsed$parameters)]
-  if (length(similar) && !any(kinds %in% c("density", "target"))) {
+  misspelled <- length(similar) && !"density" %in% kinds
+  observed <- unlist(lapply(parsed$statements, observed_sides, parsed$unknowns))
+  skipped <- length(observed) && !tracer$any_observed
+  if ((misspelled || skipped) && !"target" %in% kinds) {
     caution(
       c(
         "No statement is observed, so this fit is only the prior.",
-        i = "Did you mean {.var {similar}}, from {.arg data}?"
+        i = if (skipped) {
+          "Check its loops and conditions."
+        } else {
+          "Did you mean {.var {similar}}, from {.arg data}?"
+        }
       ),
       "unobserved"
     )
@@ -155,7 +161,7 @@ model_data <- function(data, exprs, argument = "data") {
   })
 }
 
-describe_model <- function(parsed, shapes) {
+describe_model <- function(parsed, shapes, any_observed) {
   sizes <- vapply(
     shapes,
     function(shape) if (is.null(shape$size)) "" else sprintf("[%s]", toString(shape$size)),
@@ -164,7 +170,7 @@ describe_model <- function(parsed, shapes) {
   observed <- unlist(lapply(parsed$statements, observed_sides, parsed$unknowns))
   c(
     Parameters = toString(paste0(names(shapes), sizes), 200),
-    Observed = if (length(observed)) {
+    Observed = if (any_observed) {
       toString(unique(vapply(observed, deparse1, "")), 200)
     } else {
       "nothing"

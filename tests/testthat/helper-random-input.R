@@ -38,10 +38,15 @@ case_predictions <- function(fit, d) {
   if (!is.null(fit$call$subset) || !is.null(fit$call$x)) {
     return(own)
   }
-  rows <- d[setdiff(seq_len(nrow(d)), left_out), , drop = FALSE]
   # A level that only rows of weight zero have is new.
   options <- if (inherits(fit, "elbo_glm")) list(allow.new.levels = TRUE)
-  c(own, list(new = do.call(predict, c(list(fit, rows, type = types[1]), options))))
+  new <- function(rows) {
+    as.matrix(do.call(predict, c(list(fit, d[rows, , drop = FALSE], type = types[1]), options)))
+  }
+  kept <- setdiff(seq_len(nrow(d)), left_out)
+  # cut() takes its breaks from all the rows.
+  whole <- "cut" %in% all.names(fit$call$formula)
+  c(own, list(new = if (whole) new(TRUE)[kept, ] else new(kept)))
 }
 
 # The names of the results that are not finite.
