@@ -17,6 +17,12 @@ parse_formula <- function(formula, data) {
       "bad_formula"
     )
   }
+  if (attr(fixed, "response") && length(labels(fixed)) && any(attr(fixed, "factors")[1, ] > 0)) {
+    refuse(
+      "{.var {deparse1(fixed[[2]])}} is the response, so it can't also be a predictor.",
+      "bad_formula"
+    )
+  }
   for (offset in term_variables(fixed)[attr(fixed, "offset")]) {
     if (length(offset) != 2) {
       refuse(

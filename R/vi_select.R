@@ -130,6 +130,9 @@ select_from_rows <- function(rows, family, method, engine) {
   if (size < ncol(rows$covariates) + 3 || !(sd(y) > 0)) {
     refuse("{.var {rows$label}} must vary, over more rows than there are covariates.", "bad_data")
   }
+  if (!is.finite(sd(y))) {
+    refuse("{.var {rows$label}} is too large to compute with. Rescale it.", "bad_data")
+  }
   fixed <- cbind(`(Intercept)` = 1, rows$covariates)
   basis <- whitening_basis(column_sums(list(fixed), rep(1, size), engine))
   mention_dropped(colnames(fixed)[-basis$kept])

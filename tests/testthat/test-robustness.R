@@ -70,6 +70,8 @@ test_that("a call that the language can't take names its fault", {
 
 test_that("malformed terms and columns are refused by name", {
   expect_error(vi_glm(y ~ x * 2, study), "valid model formula", class = "elbo_bad_formula")
+  expect_error(vi_select(I(1e300 * y) ~ x, study), "too large", class = "elbo_bad_data")
+  expect_error(vi_glm(y ~ y + x, study), "`y` is the response", class = "elbo_bad_formula")
   expect_error(vi_glm(y ~ offset(x, hours), study), "one argument", class = "elbo_bad_formula")
   expect_error(
     vi_glm(y ~ z, transform(study, z = x + 1i)),
