@@ -4,7 +4,7 @@
 #include <string>
 
 // MinGW does not align the stack for AVX registers, so Windows takes the portable path.
-#if defined(__x86_64__) && !defined(_WIN32)
+#if defined(__x86_64__) && !defined(_WIN32) && !defined(ELBO_PORTABLE_ONLY)
 #define ELBO_WIDE_TARGETS
 #endif
 
