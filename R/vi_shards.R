@@ -7,8 +7,8 @@
 #' Keep each group of the factor with the most levels on one worker. A factor whose groups are split is
 #' treated as a crossed one, which sends more and is less exact for small groups.
 #'
-#' A fit takes hundreds or thousands of small exchanges. [parallelly::makeClusterPSOCK()] sends them at once, where the
-#' sockets of [parallel::makeCluster()] may hold each back for 40 ms.
+#' A fit takes hundreds or thousands of small exchanges. Sockets may hold each back for 40 ms, unless the
+#' cluster is made as in the example.
 #'
 #' A mirai cluster does not tie a call to a node, so give it a function as `data`.
 #'
@@ -22,7 +22,9 @@
 #' @return A list of class `elbo_shards`.
 #' @examples
 #' \donttest{
+#' old <- options(socketOptions = "no-delay")
 #' cluster <- parallelly::makeClusterPSOCK(2)
+#' options(old)
 #' own_rows <- function(worker) subset(ChickWeight, as.integer(Chick) %% 2 == worker - 1)
 #' vi_glm(weight ~ Time + (1 | Chick), vi_shards(cluster, own_rows), control = vi_control(threads = 1))
 #' parallel::stopCluster(cluster)

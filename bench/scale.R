@@ -77,7 +77,8 @@ database_part <- function() {
   on.exit(child$close(), add = TRUE)
   stopifnot(system2("prlimit", c("--pid", child$get_pid(), sprintf("--data=%.0f", bytes / 4))) == 0)
   fit <- child$run(args = list(model, path, resident_bytes), function(model, path, resident_bytes) {
-    query <- DBI::dbSendQuery(DBI::dbConnect(RSQLite::SQLite(), path), "SELECT * FROM rows")
+    connection <- DBI::dbConnect(RSQLite::SQLite(), path)
+    query <- DBI::dbSendQuery(connection, "SELECT * FROM rows")
     seconds <- system.time(fit <- elbo::vi_glm(model$formula, query, model$family))[["elapsed"]]
     list(seconds = seconds, bytes = resident_bytes("VmHWM"), table = summary(fit)$parameters)
   })
@@ -94,7 +95,7 @@ database_part <- function() {
 
 # A worker's share of the traffic does not depend on how many others there are.
 cluster_part <- function() {
-  cluster <- parallelly::makeClusterPSOCK(2)
+  cluster <- withr::with_options(list(socketOptions = "no-delay"), parallelly::makeClusterPSOCK(2))
   on.exit(parallel::stopCluster(cluster))
   rows <- lapply(
     simulated_models[c("logistic", "groups_poisson", "crossed_logistic")],

@@ -5,7 +5,7 @@
 \alias{elbo-package}
 \title{elbo: Fast and Accurate Variational Bayesian Inference}
 \description{
-Fits Bayesian generalised linear and multilevel models from 'lme4' formulas by structured variational inference, and any model written as a block of formulas or given by its log density by black-box inference. The approximation is checked and corrected until it matches the exact posterior, and a fit warns when it cannot be trusted. Nothing is compiled at fit time.
+Fits Bayesian generalised linear and multilevel models from 'lme4' formulas by structured variational inference, and any model written as a block of formulas or given by its log density by black-box inference. The approximation is checked and corrected until it matches the exact posterior, and a fit warns when it cannot be trusted. Variable selection, mixtures and latent factors share the same methods. Nothing is compiled at fit time.
 }
 \author{
 \strong{Maintainer}: The elbo authors \email{maintainers@users.noreply.elbo.example}

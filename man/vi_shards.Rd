@@ -26,8 +26,8 @@ that all the rows would give in one data frame.
 Keep each group of the factor with the most levels on one worker. A factor whose groups are split is
 treated as a crossed one, which sends more and is less exact for small groups.
 
-A fit takes hundreds or thousands of small exchanges. \code{\link[parallelly:makeClusterPSOCK]{parallelly::makeClusterPSOCK()}} sends them at once, where the
-sockets of \code{\link[parallel:makeCluster]{parallel::makeCluster()}} may hold each back for 40 ms.
+A fit takes hundreds or thousands of small exchanges. Sockets may hold each back for 40 ms, unless the
+cluster is made as in the example.
 
 A mirai cluster does not tie a call to a node, so give it a function as \code{data}.
 
@@ -35,7 +35,9 @@ If a worker dies, the fit stops with an error. It never answers from part of the
 }
 \examples{
 \donttest{
+old <- options(socketOptions = "no-delay")
 cluster <- parallelly::makeClusterPSOCK(2)
+options(old)
 own_rows <- function(worker) subset(ChickWeight, as.integer(Chick) \%\% 2 == worker - 1)
 vi_glm(weight ~ Time + (1 | Chick), vi_shards(cluster, own_rows), control = vi_control(threads = 1))
 parallel::stopCluster(cluster)

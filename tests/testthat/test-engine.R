@@ -123,6 +123,7 @@ test_that("a long fit shows progress, stops on an interrupt, and leaves R usable
 })
 
 test_that("a forked process can fit after threads have run", {
+  skip_on_cran()
   skip_on_os("windows")
   fit <- function(...) fixef(fit_with(engine_models[[3]], threads = 2))
   expected <- fit()

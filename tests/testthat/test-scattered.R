@@ -122,6 +122,8 @@ test_that("a query that is spent or empty is refused", {
   expect_error(vi_glm(y ~ x, nothing), "no rows", class = "elbo_bad_data")
 })
 
+withr::local_options(socketOptions = "no-delay")
+
 # Gives each worker the rows of half the clinics. A third worker gets none.
 local_shards <- function(cluster, env = parent.frame()) {
   withr::defer(try(parallel::stopCluster(cluster), silent = TRUE), env)
