@@ -94,7 +94,7 @@ double Sample::bound(Index size) const {
   return total / static_cast<double>(blocks);
 }
 
-bool Sample::follow_shift(Proposal& proposal) {
+double Sample::follow_shift(Proposal& proposal) {
   constexpr double kLargestResidual = 0.15;
   constexpr double kLongestShift = 4;
   const Index size = std::min(proposal.fitted(), t_.cols() / 2);
@@ -106,10 +106,11 @@ bool Sample::follow_shift(Proposal& proposal) {
   Vector shift = Vector::Zero(proposal.fitted());
   shift.head(size) = fitted.tail(size);
   const double noise = residuals.norm() / std::sqrt(static_cast<double>(t_.cols() - size));
-  if (!(noise < kLargestResidual && shift.norm() < kLongestShift)) return false;
+  if (!(noise < kLargestResidual && shift.norm() < kLongestShift)) return kInfinity;
   proposal.transform(shift, Matrix::Identity(shift.size(), shift.size()));
   log_weights_ = residuals.array() + fitted[0] + shift.squaredNorm() / 2;
-  return true;
+  // A curvature that is off by δ leaves residuals of sd δ / √2, and takes the shift δ too far.
+  return std::sqrt(2.0) * noise * shift.norm();
 }
 
 // The same draws, weighted towards the proposal, have known moments. Subtracting those cancels most

@@ -35,8 +35,9 @@ class Sample {
   void match_moments(Proposal& proposal) const;
 
   // If the target is the proposal moved by b, the log weights are a + b't. Where least squares find
-  // that so, this moves the proposal, keeps the residuals as log weights, and returns true.
-  bool follow_shift(Proposal& proposal);
+  // that so, this moves the proposal and keeps the residuals as log weights. It returns about how
+  // many sds it may still be off, or infinity if it did nothing.
+  double follow_shift(Proposal& proposal);
 
  private:
   bool defended_;

@@ -166,7 +166,12 @@ class StructuredFit {
 
     Sample first_look = pilot(proposal, target, workers);
     // With much data the posterior is normal, but the sites' small bias can be many of its sds.
-    if (!is_close(first_look) && wide_axes(proposal).empty()) first_look.follow_shift(proposal);
+    for (int round = 0; round < 3 && !is_close(first_look) && wide_axes(proposal).empty();
+         ++round) {
+      const double error = first_look.follow_shift(proposal);
+      if (error < 0.05 || std::isinf(error)) break;
+      first_look = pilot(proposal, target, workers);
+    }
     const bool near =
         is_close(first_look) || is_matchable(first_look, collapsed.batch_cost(effort));
     if ((size_ > 0 || problem_.hyper.has_other_priors()) && !near) {
