@@ -104,7 +104,9 @@ std::pair<Matrix, Matrix> SparseSystem::whitened_shifts() const {
 // (I - C) O - W (M W)'. For random signs z, the first term is the mean of (z - C z)(O z)', which is
 // small and so has little noise.
 SparseSystem::Spread SparseSystem::spread(Index most_batches) const {
-  const auto [shifts, pulls] = whitened_shifts();
+  const std::pair<Matrix, Matrix> whitened = whitened_shifts();
+  const Matrix& shifts = whitened.first;
+  const Matrix& pulls = whitened.second;
   Band excess = Band::Zero(root_.rows(), root_.cols());
   double noise = 0;
   double draws = 0;
@@ -137,7 +139,10 @@ SparseSystem::Spread SparseSystem::spread(Index most_batches) const {
         precision.row(at + a).head(width - a) = block.row(a).tail(width - a);
     }
   }
-  return {solve_upper(root_, shifts), precision};
+  Spread result;
+  result.shifts = solve_upper(root_, shifts);
+  result.precision = std::move(precision);
+  return result;
 }
 
 }  // namespace elbo
