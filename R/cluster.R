@@ -28,11 +28,9 @@ join_cluster <- function(holding, version) {
   }
 }
 
-open_worker_holding <- function(holding, data, workers) {
-  open_holding(
-    holding,
-    if (is.function(data)) data(match(worker_name(), workers)) else get(data, globalenv())
-  )
+open_worker_holding <- function(holding, rows, workers) {
+  worker <- match(worker_name(), workers)
+  open_holding(holding, if (is.function(rows)) rows(worker) else get(rows, globalenv()))
 }
 
 # One value from each worker, by its name.

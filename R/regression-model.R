@@ -53,11 +53,6 @@ complete_model <- function(model, totals) {
   )
   model[c("basis", "structure")] <- components[[1]][c("basis", "structure")]
   model$components <- if (is_categorical(model)) components
-  if (
-    model$structure$coefficients + length(c(model$structure$factors, model$structure$family)) == 0
-  ) {
-    refuse("The model has no parameters. Give it an intercept.", "bad_formula")
-  }
   model$priors <- prior_table(priors)
   model
 }

@@ -89,7 +89,7 @@ scale_draws <- function(grouping, flat, prefix = NULL) {
 #' @export
 parameter_draws.elbo_glm <- function(fit, sample) {
   draws <- bind_components(fit, sample, component_draws)
-  colnames(draws) <- make.unique(colnames(draws))
+  colnames(draws) <- make.unique(as.character(colnames(draws)))
   draws[,
     order(match(sub("_.*", "", colnames(draws)), c("b", "bs", "sds", "sd", "cor"))),
     drop = FALSE

@@ -20,8 +20,17 @@ test_that("a logical offset counts as zero or one", {
   )
 })
 
-test_that("a regression with no parameters, or whose scale overflows, is refused", {
-  expect_error(vi_glm(count ~ 0, study, poisson()), "no parameters", class = "elbo_bad_formula")
+test_that("a regression with no parameters prints, and its evidence is its likelihood", {
+  fit <- vi_glm(count ~ 0 + offset(log(hours)), study, poisson())
+  expect_output(print(fit), "ELBO")
+  expect_equal(
+    log_evidence(fit),
+    sum(dpois(study$count, study$hours, log = TRUE)),
+    tolerance = 1e-6
+  )
+})
+
+test_that("a regression whose scale overflows is refused", {
   separated <- data.frame(y = rep(0:1, each = 10), g = rep(1:4, each = 5))
   expect_error(
     vi_glm(y ~ (1 | g), separated, binomial(), prior = sd ~ gamma(2, 1e-300)),
