@@ -76,11 +76,11 @@ Rcpp::List core_predictor_moments(const Rcpp::List& structure, const Rcpp::List&
   const Structure model(structure, instruction_set(engine));
   const LocalEffects effects = as_local(local);
   Workers workers = make_workers(engine);
-  const Vector centre = matrix_view(theta) * as_vector(weights);
+  const Vector centre = matrix_view(theta).lazyProduct(as_vector(weights));
   const Matrix covariance = weighted_covariance(matrix_view(globals), as_vector(weights));
   const PredictorMoments moments = predictor_moments(
       {model.rows, model.hyper, effects, model.kernels, workers}, as_design(design), centre,
-      matrix_view(globals) * as_vector(weights), covariance);
+      matrix_view(globals).lazyProduct(as_vector(weights)), covariance);
   return Rcpp::List::create(Named("mean") = r_vector(moments.mean),
                             Named("variance") = r_vector(moments.variance),
                             Named("global_variance") = r_vector(moments.global_variance),

@@ -31,7 +31,7 @@ Vector Proposal::log_density(const Matrix& t, double spread) const {
 void Proposal::transform(const Vector& shift, const Matrix& stretch) {
   centre += axes * shift;
   axes = axes * stretch;
-  log_volume += stretch.diagonal().array().log().sum();
+  if (stretch.size() > 0) log_volume += stretch.diagonal().array().log().sum();
 }
 
 void Proposal::transform_axis(Index axis, double shift, double stretch) {

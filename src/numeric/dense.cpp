@@ -43,9 +43,10 @@ Matrix inverse_from_cholesky(const Matrix& lower) {
 }
 
 Matrix weighted_covariance(const Matrix& draws, const Vector& weights) {
+  if (draws.size() == 0) return Matrix::Zero(draws.rows(), draws.rows());
   const Matrix spread = (draws.colwise() - draws * weights) * weights.cwiseSqrt().asDiagonal();
   Matrix lower = Matrix::Zero(draws.rows(), draws.rows());
-  if (draws.size() > 0) lower.selfadjointView<Eigen::Lower>().rankUpdate(spread);
+  lower.selfadjointView<Eigen::Lower>().rankUpdate(spread);
   return lower.selfadjointView<Eigen::Lower>();
 }
 

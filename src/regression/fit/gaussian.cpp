@@ -23,6 +23,7 @@ Matrix GlobalGaussian::draw(const Matrix& scores) const {
 }
 
 void add_global_prior(const Problem& problem, const Theta& theta, Matrix& precision) {
+  if (precision.size() == 0) return;
   precision.diagonal().tail(problem.layout.coefficients) += problem.hyper.coefficient_precision();
   for_each_crossed_level(problem.layout, theta, [&](Index at, const auto& block) {
     precision.block(at, at, block.rows(), block.rows()) += block;

@@ -13,7 +13,9 @@ struct GlobalGaussian {
 
   // mean + root'⁻¹ z, for each column of standard normal scores.
   Matrix draw(const Matrix& scores) const;
-  double log_root_precision() const { return root.diagonal().array().log().sum(); }
+  double log_root_precision() const {
+    return root.size() > 0 ? root.diagonal().array().log().sum() : 0;
+  }
 };
 
 GlobalGaussian condition(const Problem& problem, const Theta& theta);

@@ -43,7 +43,7 @@ class StructuredFit {
       integrate_theta();
     }
     posterior_.local = problem_.source.local_effects(
-        problem_.hyper.at(posterior_.sample.theta * posterior_.sample.weights));
+        problem_.hyper.at(posterior_.sample.theta.lazyProduct(posterior_.sample.weights)));
     posterior_.sweeps = sites_.sweeps();
     posterior_.report.trace.push_back(posterior_.report.elbo);
     return std::move(posterior_);
@@ -69,7 +69,7 @@ class StructuredFit {
     report.converged = mode_.converged && centre_.converged;
     const Matrix root = cholesky(mode_.curvature);
     theta_axes_ = pivoted_root(inverse_from_cholesky(root));
-    log_volume_ = -root.diagonal().array().log().sum();
+    if (size_ > 0) log_volume_ = -root.diagonal().array().log().sum();
     // So far the trace bounds log p(y, θ). A Gaussian q(θ) adds its volume, to second order.
     for (double& bound : report.trace)
       bound += log_volume_ + static_cast<double>(size_) * kLogRootTwoPi;

@@ -25,7 +25,7 @@ void add_run(const LocalModel& model, const GlobalSample& sample, Index run,
   const Index size = sample.start[run + 1] - first;
   const double weight = sample.weights.segment(first, size).sum();
   const Vector shares = sample.weights.segment(first, size) / weight;
-  const Vector mean = sample.globals.middleCols(first, size) * shares;
+  const Vector mean = sample.globals.middleCols(first, size).lazyProduct(shares);
   const Matrix covariance = weighted_covariance(sample.globals.middleCols(first, size), shares);
   for (const auto& [factor, width, start] : layout.banded ? layout.expanded : layout.crossed) {
     for (Index level = 0, at = start; level < layout.sizes[factor].levels; ++level, at += width) {
